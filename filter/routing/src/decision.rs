@@ -1,0 +1,190 @@
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use turnout_wire::Wire;
+
+use crate::skip::list;
+use crate::{Band, CallerModels, Name, Network, OffloadSkip, Provider, Skip, Skipped};
+
+/// The chain that a call will walk, and how it came about.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub choice: Choice,
+    pub network: Option<Network>,
+    /// The route's own provider, when an offload target went in front of it.
+    pub offloaded_from: Option<Name>,
+    pub offload_skipped: Option<OffloadSkip>,
+    pub chain: Vec<Candidate>,
+    pub skipped: Vec<Skipped>,
+    /// Set exactly when the chain is empty.
+    pub refusal: Option<Refusal>,
+}
+
+/// Who chose the candidates.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    Route {
+        key: Name,
+        step: u8,
+        band: Band,
+        band_source: BandSource,
+        model_profile: Option<Name>,
+    },
+    /// The caller named a model, as the route `key` lets it or not.
+    Named {
+        key: Name,
+        step: u8,
+    },
+    Embeddings {
+        name: Name,
+    },
+    StoredResponse,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BandSource {
+    Route,
+    Caller,
+    /// The route is `from-caller`, and the caller declared nothing.
+    Default(crate::Class),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    pub provider: Arc<Provider>,
+    pub model: Name,
+    pub wire: Wire,
+    /// The labels of the credentials to try, in order. Empty when the call carries no key of the provider's.
+    pub slots: Vec<Name>,
+    /// The call goes on with the caller's own body, model and credentials.
+    pub passthrough: bool,
+    pub timeout_ms: u32,
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider.id, self.model)
+    }
+}
+
+impl Choice {
+    /// As `x-turnout-route` and the ledger name it.
+    pub fn route_key(&self) -> Name {
+        match self {
+            Self::Route { key, .. } | Self::Named { key, .. } => key.clone(),
+            Self::Embeddings { name } => format!("embeddings.{name}").into(),
+            Self::StoredResponse => "stored-response".into(),
+        }
+    }
+
+    pub fn step(&self) -> Option<u8> {
+        match self {
+            Self::Route { step, .. } | Self::Named { step, .. } => Some(*step),
+            Self::Embeddings { .. } | Self::StoredResponse => None,
+        }
+    }
+
+    pub fn band(&self) -> Option<Band> {
+        match self {
+            Self::Route { band, .. } => Some(*band),
+            _ => None,
+        }
+    }
+
+    pub fn band_source(&self) -> Option<String> {
+        let Self::Route { key, step, band_source, .. } = self else { return None };
+        Some(match band_source {
+            BandSource::Route if *step == 3 => key.to_string(),
+            BandSource::Route => ["route ", key].concat(),
+            BandSource::Caller => "caller".to_owned(),
+            BandSource::Default(class) => ["defaults.", class.name(), " (the caller declared none)"].concat(),
+        })
+    }
+}
+
+impl Decision {
+    /// The one line that is logged for a call, and that `/resolve` gives for it.
+    pub fn summary(&self) -> String {
+        let mut line = String::with_capacity(128);
+        line.push_str(&self.choice.route_key());
+        if let Some(step) = self.choice.step() {
+            let _ = match (&self.choice, &self.offloaded_from) {
+                (Choice::Named { .. }, _) => write!(line, " (step {step}, named by the caller)"),
+                (_, Some(provider)) => write!(line, " (step {step}, offloaded from {provider})"),
+                (_, None) => write!(line, " (step {step})"),
+            };
+        }
+        for (position, candidate) in self.chain.iter().enumerate() {
+            line.extend([if position == 0 { " -> " } else { " > " }, &candidate.provider.id, "/", &candidate.model]);
+        }
+        if self.chain.is_empty() {
+            line.push_str(" -> NO ELIGIBLE PROVIDER");
+        }
+        line
+    }
+}
+
+/// Why a call is turned away before any provider is contacted.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "foreground claude is routed to \"{provider}\" by {route}, but \"{provider}\" has no fg_transport. \
+         Set providers.{provider}.fg_transport to bridge or anthropic-passthrough"
+    )]
+    NoTransport { provider: Name, route: Name },
+    #[error("the model \"{model}\" may not be named here: {route} has caller_models: {}", setting.name())]
+    NameNotAllowed { model: String, route: Name, setting: CallerModels },
+    #[error("the model \"{0}\" needs smart routing, which is off")]
+    SmartRoutingOff(String),
+    #[error("there is no pool \"{0}\"")]
+    UnknownPool(String),
+    #[error("\"{model}\" is not in providers.{provider}.available_models")]
+    UnknownModel { provider: Name, model: String },
+    #[error("the model \"{model}\" is not an entry of embeddings (entries: [{}])", list(known))]
+    UnknownEmbeddings { model: String, known: Vec<Name> },
+    #[error("no provider can serve this call: {}", reasons(.0))]
+    AllSkipped(Vec<Skipped>),
+}
+
+fn reasons(skipped: &[Skipped]) -> String {
+    skipped.iter().map(|skip| format!("{}: {}", skip.provider, skip.reason)).collect::<Vec<_>>().join("; ")
+}
+
+impl Refusal {
+    /// The HTTP status and the error code.
+    pub fn status(&self) -> (u16, &'static str) {
+        match self {
+            Self::NoTransport { .. } => (501, "ROUTE_NOT_IMPLEMENTED"),
+            Self::NameNotAllowed { .. } => (403, "model_not_allowed"),
+            Self::SmartRoutingOff(_) => (400, "smart_routing_disabled"),
+            Self::UnknownPool(_) => (400, "unknown_pool"),
+            Self::UnknownModel { .. } | Self::UnknownEmbeddings { .. } => (404, "model_not_found"),
+            // The gates run in a fixed order, so the candidate that got furthest names what stands in the way.
+            Self::AllSkipped(skipped) => {
+                let furthest = skipped.iter().map(|skip| obstacle(&skip.reason)).max();
+                furthest.map_or(UNAVAILABLE, |(_, status)| status)
+            }
+        }
+    }
+}
+
+const UNAVAILABLE: (u16, &str) = (503, "PROVIDER_UNAVAILABLE");
+
+fn obstacle(skip: &Skip) -> (u8, (u16, &'static str)) {
+    match skip {
+        Skip::Disabled
+        | Skip::Guard { .. }
+        | Skip::WrongNetwork { .. }
+        | Skip::NoTransport
+        | Skip::PassthroughOnly
+        | Skip::NotOwner
+        | Skip::NoModel => (0, UNAVAILABLE),
+        Skip::LacksTools => (1, (400, "NO_TOOL_CAPABLE_PROVIDER")),
+        Skip::LacksImages => (2, (400, "no_available_models")),
+        Skip::Untranslatable { .. } => (3, (400, "untranslatable_request")),
+        Skip::NotAllowed => (4, (403, "allowlist_exhausted")),
+        Skip::TooCostly { .. } => (5, (429, "budget_exceeded")),
+        Skip::NoCallerCredentials => (6, (401, "AUTH_ERROR")),
+        Skip::NoSlot | Skip::MissingKey | Skip::Unreachable => (7, UNAVAILABLE),
+    }
+}

@@ -1,0 +1,41 @@
+//! Which account and model serves a call, and why. Nothing here does I/O, reads a clock or draws a random number.
+
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
+#![deny(clippy::unreachable, clippy::unimplemented)]
+
+mod access;
+mod band;
+mod decide;
+mod decision;
+mod explain;
+mod facts;
+mod gates;
+mod key;
+mod live;
+mod lookup;
+mod offload;
+mod price;
+mod provider;
+mod secrets;
+mod skip;
+mod snapshot;
+mod walk;
+
+pub use access::{Denied, check_origin};
+pub use band::{Band, Bands, Complexity};
+pub use decide::decide;
+pub use decision::{BandSource, Candidate, Choice, Decision, Refusal};
+pub use explain::{Question, explain};
+pub use facts::{Claims, Class, Facts, Owner};
+pub use key::{Budget, Key, Period};
+pub use live::{Live, Network, Readings};
+pub use offload::{OffloadSkip, OffloadTarget, SemanticRouting};
+pub use price::{Price, nano_usd};
+pub use provider::{AuthStyle, Endpoint, FgTransport, ModelInfo, Provider, QualityTier, Slot, Timeouts};
+pub use secrets::{Secret, Secrets, token_digest};
+pub use skip::{Skip, SkipKind, Skipped};
+pub use snapshot::{Auth, CallerModels, Defaults, Fallback, Hop, Limits, Route, Snapshot, Spec};
+pub use walk::{Step, Walk};
+
+/// An id or a model name. Decisions share these with the snapshot instead of copying them.
+pub type Name = std::sync::Arc<str>;

@@ -1,0 +1,98 @@
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use serde::Serialize;
+use turnout_wire::Wire;
+
+use crate::{Name, Network};
+
+/// Why a candidate was left out of a chain.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Skip {
+    #[error("the provider is disabled")]
+    Disabled,
+    #[error("its guard wants network [{}] and this is {}", list(wants), Network::name_or_unknown(*network))]
+    Guard { wants: BTreeSet<Network>, network: Option<Network> },
+    #[error("it serves network [{}] and this is {}", list(serves), Network::name_or_unknown(*network))]
+    WrongNetwork { serves: BTreeSet<Network>, network: Option<Network> },
+    #[error("it has no fg_transport, which foreground claude needs")]
+    NoTransport,
+    #[error("it serves only foreground claude, with the caller's own credentials")]
+    PassthroughOnly,
+    #[error("the passthrough needs the caller's own credentials, and it sent none")]
+    NoCallerCredentials,
+    #[error("the request carries tools and capabilities.tools is not true")]
+    LacksTools,
+    #[error("the request carries images and supports_images is false")]
+    LacksImages,
+    #[error("it has no model for this call")]
+    NoModel,
+    #[error("the key's allow list does not cover it")]
+    NotAllowed,
+    #[error("the predicted cost of ${predicted:.4} is over max_cost, ${limit}")]
+    TooCostly { predicted: f64, limit: f64 },
+    #[error("{feature} cannot be translated to the {} wire", wire.name())]
+    Untranslatable { feature: String, wire: Wire },
+    #[error("the stored response is on another account")]
+    NotOwner,
+    #[error("none of its credentials covers the model")]
+    NoSlot,
+    #[error("its key is missing")]
+    MissingKey,
+    #[error("it is unreachable")]
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipKind {
+    Config,
+    Runtime,
+}
+
+impl Skip {
+    /// A config skip is mended by editing YAML; a runtime skip by a login, a VPN or time.
+    pub fn kind(&self) -> SkipKind {
+        match self {
+            Self::Guard { network: None, .. }
+            | Self::WrongNetwork { .. }
+            | Self::NoCallerCredentials
+            | Self::MissingKey
+            | Self::Unreachable => SkipKind::Runtime,
+            _ => SkipKind::Config,
+        }
+    }
+
+    /// A stable name, for programs.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Disabled => "disabled",
+            Self::Guard { .. } => "guard",
+            Self::WrongNetwork { .. } => "wrong_network",
+            Self::NoTransport => "no_fg_transport",
+            Self::PassthroughOnly => "passthrough_only",
+            Self::NoCallerCredentials => "no_caller_credentials",
+            Self::LacksTools => "lacks_tools",
+            Self::LacksImages => "lacks_images",
+            Self::NoModel => "no_model",
+            Self::NotAllowed => "not_allowed",
+            Self::TooCostly { .. } => "too_costly",
+            Self::Untranslatable { .. } => "untranslatable",
+            Self::NotOwner => "not_owner",
+            Self::NoSlot => "no_slot",
+            Self::MissingKey => "missing_key",
+            Self::Unreachable => "unreachable",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skipped {
+    pub provider: Name,
+    pub model: Option<Name>,
+    pub reason: Skip,
+}
+
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
