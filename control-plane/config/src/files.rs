@@ -1,0 +1,56 @@
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::{Config, FALLBACK_FILE, MAX_BYTES, Problem, Problems, ROUTING_FILE, yaml};
+
+/// The text of the two files.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Files {
+    pub routing: String,
+    pub fallback: Option<String>,
+}
+
+impl Files {
+    pub fn read(dir: &Path) -> Result<Self, Problems> {
+        let routing = read(dir, ROUTING_FILE).and_then(|text| {
+            let reason = || format!("there is no such file in {}; `turnout init` writes one", dir.display());
+            text.ok_or_else(|| Problem::of_file(ROUTING_FILE, None, reason()))
+        });
+        match (routing, read(dir, FALLBACK_FILE)) {
+            (Ok(routing), Ok(fallback)) => Ok(Self { routing, fallback }),
+            (routing, fallback) => Err(Problems(routing.err().into_iter().chain(fallback.err()).collect())),
+        }
+    }
+
+    pub fn parse(&self, dir: &Path) -> Result<Config, Problems> {
+        crate::parse(dir, &self.routing, self.fallback.as_deref())
+    }
+}
+
+/// A link that leads nowhere is an error, and not a file that was left out.
+fn read(dir: &Path, file: &'static str) -> Result<Option<String>, Problem> {
+    let path = dir.join(file);
+    if fs::symlink_metadata(&path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        return Ok(None);
+    }
+    let bytes = read_bounded(&path)
+        .map_err(|error| Problem::of_file(file, None, format!("cannot be read from {}: {error}", dir.display())))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(Problem::of_file(file, None, yaml::TOO_LARGE));
+    }
+    String::from_utf8(bytes).map(Some).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        Problem::of_file(file, Some(line), "this is not UTF-8 text; save the file as UTF-8")
+    })
+}
+
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

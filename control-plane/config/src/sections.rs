@@ -1,0 +1,123 @@
+//! One module reads each section. What they give is used only if none of them reported an error.
+
+mod classifier;
+mod connection;
+mod embeddings;
+mod endpoint;
+mod fallback;
+mod keys;
+mod models;
+mod network;
+mod providers;
+mod routes;
+mod semantic_routing;
+mod settings;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use turnout_routing::{Band, Name, Network, Snapshot};
+use turnout_wire::Wire;
+
+pub use connection::is_header_value;
+use providers::Providers;
+
+use crate::yaml::{Fields, Node};
+use crate::{Config, FALLBACK_FILE};
+
+const SECTIONS: [&str; 13] = [
+    "version",
+    "providers",
+    "routes",
+    "defaults",
+    "semantic_routing",
+    "classifier",
+    "embeddings",
+    "network",
+    "auth",
+    "keys",
+    "limits",
+    "ledger",
+    "probes",
+];
+
+const UNSUPPORTED: [&str; 5] = ["pools", "subagents", "offload", "ladders", "smart_routing"];
+
+const BANDS: [(&str, Band); 3] = [("small", Band::Small), ("medium", Band::Medium), ("high", Band::High)];
+const NETWORKS: [(&str, Network); 2] = [("public", Network::Public), ("corporate", Network::Corporate)];
+const WIRES: [(&str, Wire); 3] = [("chat", Wire::Chat), ("responses", Wire::Responses), ("messages", Wire::Messages)];
+
+pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Option<&Node<'_>>) -> Config {
+    let top = routing.fields_except(&SECTIONS, other_section);
+    let section = |key| top.as_ref().and_then(|top| top.written(key));
+    let required = |key| top.as_ref().and_then(|top| top.require(key));
+    top.iter().for_each(check_version);
+
+    let embeddings = embeddings::Written::read(section("embeddings"));
+    let mut providers = Providers::read(required("providers"), &embeddings.providers(), dir);
+    let semantic_routing = semantic_routing::read(section("semantic_routing"), &mut providers);
+    let (keys, tokens) = keys::read(section("keys"), &providers);
+    let fallback = fallback.and_then(|root| fallback::read(root, &providers)).unwrap_or_default();
+    let (network, sensor) = match section("network") {
+        Some(node) => network::read(node).unwrap_or_default(),
+        None => (Some(network::assume_public(routing, &providers, &fallback)), None),
+    };
+    section("classifier").and_then(classifier::check);
+    let snapshot = Snapshot {
+        version,
+        routes: routes::read(section("routes"), &providers, &keys),
+        defaults: required("defaults").and_then(|node| routes::defaults(node, &providers)).unwrap_or_default(),
+        embeddings: embeddings.check(&providers),
+        auth: keys::auth(section("auth"), section("keys")),
+        limits: settings::limits(section("limits")),
+        providers: providers.by_id.into_iter().map(|(id, provider)| (id, Arc::new(provider))).collect(),
+        semantic_routing,
+        fallback,
+        network,
+        keys,
+    };
+    let upstreams = providers.connections.values().map(|connection| &connection.upstream);
+    Config {
+        snapshot: Arc::new(snapshot),
+        warnings: Vec::new(),
+        upstreams: upstreams.map(|upstream| (endpoint::cluster(upstream), upstream.clone())).collect(),
+        ledger: settings::ledger(section("ledger")),
+        probes: settings::probes(section("probes")),
+        connections: providers.connections,
+        tokens,
+        sensor,
+    }
+}
+
+fn other_section(key: &str, node: &Node<'_>) -> bool {
+    if UNSUPPORTED.contains(&key) {
+        node.error("this section is not supported by this version of turnout");
+    } else if fallback::KEYS.contains(&key) {
+        node.error(format!("this belongs in {FALLBACK_FILE}"));
+    } else {
+        return holds_anchors(key);
+    }
+    true
+}
+
+fn holds_anchors(key: &str) -> bool {
+    key.starts_with("x-")
+}
+
+fn check_version(top: &Fields<'_>) {
+    if let Some(node) = top.written("version")
+        && node.whole::<u64>(0..=u64::from(u32::MAX)).is_some_and(|version| version != 1)
+    {
+        node.error("this version of turnout reads only version 1");
+    }
+}
+
+/// The entries of a map that may be left out.
+fn entries<'a>(node: Option<&Node<'a>>) -> Vec<(&'a str, Node<'a>)> {
+    node.and_then(Node::entries).unwrap_or_default()
+}
+
+/// The items of a list that may be left out.
+fn items<'a>(node: Option<&Node<'a>>) -> Vec<Node<'a>> {
+    node.and_then(Node::items).unwrap_or_default()
+}
