@@ -1,0 +1,121 @@
+//! Keeping roll-ups, and reading a window from them.
+//!
+//! A batch only appends its own small tally, in the transaction that holds its rows. Folding later merges those into
+//! the minute, hour and day, so a batch never pays for rewriting a large roll-up.
+
+use std::collections::BTreeMap;
+
+use futures::TryStreamExt;
+use prost::Message;
+use sqlx::{Row, SqliteConnection};
+
+use crate::tally::{Rollup, Tally};
+use crate::window::{MINUTE_MS, SPANS, floor};
+use crate::{Call, Error, Ledger, Window, retention};
+
+/// Bounds the memory of one fold, and how long it keeps batches waiting.
+const FOLDED_AT_ONCE: u32 = 512;
+
+fn by_minute<'a>(minutes: &'a mut BTreeMap<i64, Tally>, call: &Call) -> &'a mut Tally {
+    minutes.entry(floor(call.started_ms, MINUTE_MS)).or_default()
+}
+
+pub async fn append(db: &mut SqliteConnection, calls: &[Call]) -> sqlx::Result<()> {
+    let mut minutes = BTreeMap::new();
+    calls.iter().for_each(|call| by_minute(&mut minutes, call).add(call));
+    for (start_ms, tally) in minutes {
+        let insert = sqlx::query("INSERT INTO pending_rollups VALUES (?, ?)");
+        insert.bind(start_ms).bind(tally.into_rollup().encode_to_vec()).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+impl Ledger {
+    /// Merges recent batches into the roll-ups. Answers are the same without it, but slower; run it often.
+    pub async fn fold(&self) -> Result<(), Error> {
+        loop {
+            let mut db = self.write().await?;
+            let pending = sqlx::query("SELECT rowid, start_ms, tally FROM pending_rollups ORDER BY rowid LIMIT ?");
+            let pending = pending.bind(FOLDED_AT_ONCE).fetch_all(&mut *db).await?;
+            let Some(last) = pending.last() else { return Ok(()) };
+            let delete = sqlx::query("DELETE FROM pending_rollups WHERE rowid <= ?").bind(last.try_get::<i64, _>(0)?);
+            delete.execute(&mut *db).await?;
+            let parts = pending.iter().map(|row| Ok((row.try_get(1)?, Rollup::read(row.try_get(2)?)?)));
+            let mut parts = parts.collect::<Result<Vec<_>, Error>>()?;
+            for span_ms in SPANS.into_iter().rev() {
+                parts = merged(parts, span_ms);
+                for (start_ms, part) in &parts {
+                    add_to_stored(&mut db, span_ms, *start_ms, part).await?;
+                }
+            }
+            db.commit().await?;
+            if pending.len() < FOLDED_AT_ONCE as usize {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Shows `visit` each call of the window once, in roll-ups that never cross a midnight, with the time at which
+    /// each starts. Returns the window that was read, which is wider where only whole days are still known.
+    pub(crate) async fn read(&self, window: Window, mut visit: impl FnMut(i64, &Rollup)) -> Result<Window, Error> {
+        // One transaction, so that a fold cannot move calls between the tables meanwhile.
+        let mut db = self.readers.begin().await?;
+        let window = window.widened_before(retention::horizon(&mut db).await?);
+        let mut queries = Vec::new();
+        if let (Some(minutes), _) = window.split(MINUTE_MS) {
+            let sql = "SELECT start_ms, tally FROM pending_rollups WHERE start_ms >= ? AND start_ms < ?";
+            queries.push(sqlx::query(sql).bind(minutes.since_ms).bind(minutes.until_ms));
+        }
+        let mut uncovered = vec![window];
+        for span_ms in SPANS {
+            for (whole, edges) in std::mem::take(&mut uncovered).into_iter().map(|part| part.split(span_ms)) {
+                let sql = "SELECT start_ms, tally FROM rollups WHERE span_ms = ? AND start_ms >= ? AND start_ms < ?";
+                queries.extend(
+                    whole.map(|whole| sqlx::query(sql).bind(span_ms).bind(whole.since_ms).bind(whole.until_ms)),
+                );
+                uncovered.extend(edges);
+            }
+        }
+        for query in queries {
+            let mut rows = query.fetch(&mut *db);
+            while let Some(row) = rows.try_next().await? {
+                visit(row.try_get(0)?, &Rollup::read(row.try_get(1)?)?);
+            }
+        }
+        let mut minutes = BTreeMap::new();
+        for edge in uncovered {
+            let query = sqlx::query("SELECT * FROM calls WHERE started_ms >= ? AND started_ms < ?");
+            let mut rows = query.bind(edge.since_ms).bind(edge.until_ms).fetch(&mut *db);
+            while let Some(row) = rows.try_next().await? {
+                let call = Call::read(&row)?;
+                by_minute(&mut minutes, &call).add(&call);
+            }
+        }
+        minutes.into_iter().for_each(|(start_ms, tally)| visit(start_ms, &tally.into_rollup()));
+        Ok(window)
+    }
+}
+
+fn merged(parts: Vec<(i64, Rollup)>, span_ms: i64) -> Vec<(i64, Rollup)> {
+    let mut tallies = BTreeMap::<i64, Tally>::new();
+    for (start_ms, part) in parts {
+        tallies.entry(floor(start_ms, span_ms)).or_default().merge(&part, Some);
+    }
+    tallies.into_iter().map(|(start_ms, tally)| (start_ms, tally.into_rollup())).collect()
+}
+
+async fn add_to_stored(db: &mut SqliteConnection, span_ms: i64, start_ms: i64, part: &Rollup) -> Result<(), Error> {
+    let stored = sqlx::query("SELECT tally FROM rollups WHERE span_ms = ? AND start_ms = ?");
+    let bytes = match stored.bind(span_ms).bind(start_ms).fetch_optional(&mut *db).await? {
+        None => part.encode_to_vec(),
+        Some(stored) => {
+            let mut tally = Tally::default();
+            tally.merge(&Rollup::read(stored.try_get(0)?)?, Some);
+            tally.merge(part, Some);
+            tally.into_rollup().encode_to_vec()
+        }
+    };
+    let store = sqlx::query("INSERT INTO rollups VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET tally = excluded.tally");
+    store.bind(span_ms).bind(start_ms).bind(bytes).execute(db).await?;
+    Ok(())
+}
