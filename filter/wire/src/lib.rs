@@ -5,8 +5,22 @@
 
 mod class;
 mod dialect;
+mod encoding;
+mod error;
+mod fit;
+mod ids;
+mod json;
+mod model;
+mod reply;
+mod request;
+mod signed;
+mod sse;
 mod usage;
 
 pub use class::FailureClass;
 pub use dialect::{Dialect, ModelTraits, Operation, Thinking, Wire};
+pub use encoding::decode_body;
+pub use error::ApiError;
+pub use reply::{Failure, Reply, ReplyHead, ReplyPlan, Served, Step, flatten_completion};
+pub use request::{Outbound, Prepared, Request, Summary, Target, Unfit};
 pub use usage::Usage;

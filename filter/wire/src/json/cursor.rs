@@ -1,0 +1,204 @@
+//! A forward-only reader that checks JSON's grammar as it goes.
+
+use super::{Json, Text, quote::closing_quote};
+
+pub(crate) const MAX_DEPTH: u32 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Syntax { at: usize },
+    TooDeep,
+}
+
+/// Escapes and UTF-8 inside strings are not checked: whoever decodes the text does that.
+pub(crate) struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    depth: u32,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }, depth: 0 }
+    }
+
+    /// Skips white space and returns the next byte, or zero at the end.
+    #[inline(always)]
+    pub fn peek(&mut self) -> u8 {
+        loop {
+            match self.bytes.get(self.at) {
+                Some(&byte) if byte > b' ' => return byte,
+                Some(b' ' | b'\n' | b'\r' | b'\t') => self.at += 1,
+                _ => return 0,
+            }
+        }
+    }
+
+    /// Where the next token starts.
+    #[inline(always)]
+    pub fn start(&mut self) -> usize {
+        self.peek();
+        self.at
+    }
+
+    /// Where the last token ended.
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
+    #[inline(always)]
+    pub fn since(&self, start: usize) -> Json<'a> {
+        Json::new(self.bytes.get(start..self.at).unwrap_or_default())
+    }
+
+    pub fn finish(&mut self) -> Result<(), Fault> {
+        if self.start() == self.bytes.len() { Ok(()) } else { Err(self.fault()) }
+    }
+
+    fn fault(&self) -> Fault {
+        Fault::Syntax { at: self.at }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, byte: u8) -> Result<(), Fault> {
+        if self.peek() != byte {
+            return Err(self.fault());
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    /// Steps into an object or array, and says whether it has a first entry.
+    #[inline(always)]
+    pub fn enter(&mut self, open: u8, close: u8) -> Result<bool, Fault> {
+        self.take(open)?;
+        if self.depth >= MAX_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        let empty = self.peek() == close;
+        if empty {
+            self.at += 1;
+        } else {
+            self.depth += 1;
+        }
+        Ok(!empty)
+    }
+
+    /// After an entry: says whether another follows, and steps out if not.
+    #[inline(always)]
+    pub fn more(&mut self, close: u8) -> Result<bool, Fault> {
+        if self.peek() == b',' {
+            self.at += 1;
+            return Ok(true);
+        }
+        self.take(close)?;
+        self.depth = self.depth.saturating_sub(1);
+        Ok(false)
+    }
+
+    #[inline(always)]
+    pub fn string(&mut self) -> Result<Text<'a>, Fault> {
+        self.take(b'"')?;
+        let start = self.at;
+        let end = closing_quote(self.bytes, start).ok_or(Fault::Syntax { at: start })?;
+        self.at = end + 1;
+        Ok(Text::new(self.bytes.get(start..end).unwrap_or_default()))
+    }
+
+    #[inline(always)]
+    pub fn key(&mut self) -> Result<Text<'a>, Fault> {
+        let key = self.string()?;
+        self.take(b':')?;
+        Ok(key)
+    }
+
+    /// Calls `member` with each key, unescaped. It must consume the value.
+    #[inline(always)]
+    pub fn object(&mut self, mut member: impl FnMut(&mut Self, &[u8]) -> Result<(), Fault>) -> Result<(), Fault> {
+        let mut more = self.enter(b'{', b'}')?;
+        while more {
+            let key = self.key()?;
+            member(self, &key.word())?;
+            more = self.more(b'}')?;
+        }
+        Ok(())
+    }
+
+    /// Calls `item` at each element. It must consume the value.
+    #[inline(always)]
+    pub fn array(&mut self, mut item: impl FnMut(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
+        let mut more = self.enter(b'[', b']')?;
+        while more {
+            item(self)?;
+            more = self.more(b']')?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self) -> Result<Json<'a>, Fault> {
+        let start = self.start();
+        self.skip()?;
+        Ok(self.since(start))
+    }
+
+    #[inline(always)]
+    pub fn skip(&mut self) -> Result<(), Fault> {
+        if self.peek() == b'"' { self.string().map(drop) } else { self.skip_other() }
+    }
+
+    fn skip_other(&mut self) -> Result<(), Fault> {
+        match self.peek() {
+            b'{' => {
+                let mut more = self.enter(b'{', b'}')?;
+                while more {
+                    self.key()?;
+                    self.skip()?;
+                    more = self.more(b'}')?;
+                }
+                Ok(())
+            }
+            b'[' => self.array(Self::skip),
+            b't' => self.literal(b"true"),
+            b'f' => self.literal(b"false"),
+            b'n' => self.literal(b"null"),
+            _ => self.number(),
+        }
+    }
+
+    fn literal<const N: usize>(&mut self, word: &[u8; N]) -> Result<(), Fault> {
+        if self.bytes.get(self.at..).and_then(<[u8]>::first_chunk) != Some(word) {
+            return Err(self.fault());
+        }
+        self.at += N;
+        Ok(())
+    }
+
+    fn number(&mut self) -> Result<(), Fault> {
+        self.accept(|byte| byte == b'-');
+        if !self.accept(|byte| byte == b'0') {
+            self.digits()?;
+        }
+        if self.accept(|byte| byte == b'.') {
+            self.digits()?;
+        }
+        if self.accept(|byte| matches!(byte, b'e' | b'E')) {
+            self.accept(|byte| matches!(byte, b'+' | b'-'));
+            self.digits()?;
+        }
+        Ok(())
+    }
+
+    fn digits(&mut self) -> Result<(), Fault> {
+        let start = self.at;
+        while self.accept(|byte| byte.is_ascii_digit()) {}
+        if self.at > start { Ok(()) } else { Err(self.fault()) }
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
+        let found = self.bytes.get(self.at).is_some_and(|&byte| wanted(byte));
+        self.at += usize::from(found);
+        found
+    }
+}

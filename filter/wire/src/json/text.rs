@@ -1,0 +1,87 @@
+//! The inside of a JSON string, still escaped. Text that only moves is never decoded.
+
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Text<'a>(&'a [u8]);
+
+impl<'a> Text<'a> {
+    pub const fn new(escaped: &'a [u8]) -> Self {
+        Self(escaped)
+    }
+
+    pub fn escaped(self) -> &'a [u8] {
+        self.0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The decoded bytes of a short text, such as a key or a type.
+    #[inline(always)]
+    #[expect(clippy::manual_contains, reason = "a call to memchr costs more than these few bytes")]
+    pub fn word(self) -> Cow<'a, [u8]> {
+        if self.0.iter().any(|&byte| byte == b'\\') { Cow::Owned(self.decode()) } else { Cow::Borrowed(self.0) }
+    }
+
+    pub fn string(self) -> String {
+        String::from_utf8(self.decode()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    }
+
+    /// An escape that stands for no character becomes U+FFFD.
+    pub fn decode(self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.0.len());
+        let mut rest = self.0;
+        while let Some((plain, escape)) = memchr::memchr(b'\\', rest).and_then(|at| rest.split_at_checked(at)) {
+            out.extend_from_slice(plain);
+            let (character, length) = unescape(escape).unwrap_or((char::REPLACEMENT_CHARACTER, 1));
+            out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            rest = escape.get(length..).unwrap_or_default();
+        }
+        out.extend_from_slice(rest);
+        out
+    }
+}
+
+fn unescape(escape: &[u8]) -> Option<(char, usize)> {
+    let character = match *escape.get(1)? {
+        b'n' => '\n',
+        b't' => '\t',
+        b'r' => '\r',
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        byte @ (b'"' | b'\\' | b'/') => char::from(byte),
+        _ => {
+            let units = [Some(code_unit(escape)?), escape.get(6..).and_then(code_unit)];
+            let character = char::decode_utf16(units.into_iter().flatten()).next()?;
+            let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+            return Some((character, 6 * character.len_utf16()));
+        }
+    };
+    Some((character, 2))
+}
+
+fn code_unit(escape: &[u8]) -> Option<u16> {
+    let digits = escape.strip_prefix(b"\\u")?.get(..4)?;
+    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+}
+
+/// Appends `plain` as the inside of a JSON string.
+pub(crate) fn escape(plain: &[u8], out: &mut Vec<u8>) {
+    let special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..b' ');
+    for run in plain.split_inclusive(special) {
+        let Some((&last, before)) = run.split_last().filter(|(last, _)| special(last)) else {
+            out.extend_from_slice(run);
+            continue;
+        };
+        out.extend_from_slice(before);
+        match last {
+            b'"' | b'\\' => out.extend_from_slice(&[b'\\', last]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            _ => out.extend_from_slice(format!("\\u{last:04x}").as_bytes()),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! One JSON value, as a slice. Looking inside it reads the slice again.
+
+use std::{borrow::Cow, iter};
+
+use super::{Cursor, Fault, Text};
+
+/// The empty slice is a value that is absent. Asking a value for what it does not hold gives absent values too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Json<'a>(&'a [u8]);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Member<'a> {
+    pub key: Text<'a>,
+    pub value: Json<'a>,
+    /// From the key's opening quote to the end of the value.
+    pub whole: &'a [u8],
+}
+
+impl<'a> Json<'a> {
+    pub const fn new(raw: &'a [u8]) -> Self {
+        Self(raw)
+    }
+
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Fault> {
+        let mut cursor = Cursor::new(bytes);
+        let value = cursor.value()?;
+        cursor.finish().map(|()| value)
+    }
+
+    pub fn raw(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// Neither absent nor null.
+    pub fn is_set(self) -> bool {
+        !matches!(self.0.first(), None | Some(b'n'))
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+
+    pub fn is_object(self) -> bool {
+        self.0.first() == Some(&b'{')
+    }
+
+    pub fn is_array(self) -> bool {
+        self.0.first() == Some(&b'[')
+    }
+
+    pub fn has_items(self) -> bool {
+        Cursor::new(self.0).enter(b'[', b']') == Ok(true)
+    }
+
+    pub fn as_text(self) -> Option<Text<'a>> {
+        self.0.strip_prefix(b"\"")?.strip_suffix(b"\"").map(Text::new)
+    }
+
+    /// Empty unless this is a string.
+    pub fn text(self) -> Text<'a> {
+        self.as_text().unwrap_or_default()
+    }
+
+    pub fn word(self) -> Cow<'a, [u8]> {
+        self.text().word()
+    }
+
+    pub fn is(self, word: &str) -> bool {
+        *self.word() == *word.as_bytes()
+    }
+
+    pub fn string(self) -> Option<String> {
+        self.as_text().map(Text::string)
+    }
+
+    pub fn boolean(self) -> Option<bool> {
+        match self.0 {
+            b"true" => Some(true),
+            b"false" => Some(false),
+            _ => None,
+        }
+    }
+
+    pub fn number(self) -> Option<f64> {
+        self.0.first().filter(|first| matches!(first, b'-' | b'0'..=b'9'))?;
+        str::from_utf8(self.0).ok()?.parse().ok()
+    }
+
+    /// A number that is not negative, rounded down.
+    pub fn count(self) -> Option<u64> {
+        self.number().filter(|number| *number >= 0.0).map(|number| number as u64)
+    }
+
+    /// Picks fields from a whole document that has not been checked yet, and checks it in the same pass.
+    pub fn read<const N: usize>(self, keys: [&str; N]) -> Result<[Self; N], Fault> {
+        let mut cursor = Cursor::new(self.0);
+        let mut values = [Self::default(); N];
+        pick(&mut cursor, &keys, &mut values)?;
+        cursor.finish().map(|()| values)
+    }
+
+    pub fn fields<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
+        let absent = [Self::default(); N];
+        if self.is_object() { self.read(keys).unwrap_or(absent) } else { absent }
+    }
+
+    pub fn get(self, key: &str) -> Self {
+        let [value] = self.fields([key]);
+        value
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.entries(b'[', b']', Cursor::value)
+    }
+
+    /// Each element of an array with the chosen fields of it, in one pass.
+    pub fn records<const N: usize>(self, keys: [&'static str; N]) -> impl Iterator<Item = (Self, [Self; N])> {
+        self.entries(b'[', b']', move |cursor| {
+            let start = cursor.start();
+            let mut values = [Self::default(); N];
+            if cursor.peek() == b'{' {
+                pick(cursor, &keys, &mut values)?
+            } else {
+                cursor.skip()?
+            }
+            Ok((cursor.since(start), values))
+        })
+    }
+
+    pub fn members(self) -> impl Iterator<Item = Member<'a>> {
+        self.entries(b'{', b'}', |cursor| {
+            let start = cursor.start();
+            let (key, value) = (cursor.key()?, cursor.value()?);
+            Ok(Member { key, value, whole: cursor.since(start).raw() })
+        })
+    }
+
+    fn entries<T>(
+        self,
+        open: u8,
+        close: u8,
+        entry: impl Fn(&mut Cursor<'a>) -> Result<T, Fault>,
+    ) -> impl Iterator<Item = T> {
+        let mut cursor = Cursor::new(self.0);
+        let mut more = cursor.enter(open, close) == Ok(true);
+        iter::from_fn(move || {
+            let next = more.then(|| entry(&mut cursor).ok()).flatten();
+            more = next.is_some() && cursor.more(close) == Ok(true);
+            next
+        })
+    }
+}
+
+/// Of two members with one key, the later counts, as in most parsers.
+fn pick<'a>(cursor: &mut Cursor<'a>, keys: &[&str], values: &mut [Json<'a>]) -> Result<(), Fault> {
+    cursor.object(|cursor, key| {
+        let value = cursor.value()?;
+        if let Some((_, slot)) = keys.iter().zip(values.iter_mut()).find(|(wanted, _)| wanted.as_bytes() == key) {
+            *slot = value;
+        }
+        Ok(())
+    })
+}
