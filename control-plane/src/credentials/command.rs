@@ -1,0 +1,122 @@
+//! Runs each `api_key_command`, and keeps its key between runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout, timeout_at};
+use turnout_config::SecretSource;
+
+use super::{LONGEST_KEY, Missing, Reading, key};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const REFRESH_AFTER: Duration = Duration::from_secs(5 * 60);
+const RETRY_AFTER: Duration = Duration::from_secs(15);
+/// A key outlasts a short outage of the vault behind its command, and not a logout.
+const KEEP_FOR: Duration = Duration::from_secs(15 * 60);
+
+static RUNNING: Semaphore = Semaphore::const_new(16);
+
+#[derive(Default)]
+pub struct Commands(BTreeMap<SecretSource, Cached>);
+
+#[derive(Default)]
+struct Cached {
+    /// The reading in use, and when it was made.
+    reading: Option<(Reading, Instant)>,
+    next_run: Option<Instant>,
+    run: Option<JoinHandle<Reading>>,
+}
+
+impl Commands {
+    /// Starts the commands that are new or due, and waits for the new ones.
+    pub(super) async fn update(&mut self, sources: impl Iterator<Item = &SecretSource>) {
+        let wanted: BTreeSet<&SecretSource> = sources.collect();
+        self.0.retain(|source, _| wanted.contains(source));
+        let mut new = Vec::new();
+        for source in wanted {
+            let SecretSource::Command { program, args, dir } = source.clone() else { continue };
+            if !self.0.contains_key(source) {
+                new.push(source);
+            }
+            let cached = self.0.entry(source.clone()).or_default();
+            if cached.run.is_none() && cached.next_run.is_none_or(|due| due <= Instant::now()) {
+                cached.run = Some(tokio::spawn(async move { run(&program, &args, &dir).await }));
+            }
+        }
+        let deadline = Instant::now() + DEADLINE + Duration::from_secs(1);
+        for (source, cached) in &mut self.0 {
+            if let Some(run) = cached.run.as_mut().filter(|run| run.is_finished() || new.binary_search(&source).is_ok())
+                && let Ok(outcome) = timeout_at(deadline, run).await
+            {
+                cached.record(outcome.unwrap_or(Err(Missing::Empty)));
+            }
+        }
+    }
+
+    pub(super) fn reading(&self, source: &SecretSource) -> Reading {
+        let reading = self.0.get(source).and_then(|cached| cached.reading.clone());
+        reading.map_or(Err(Missing::Because("has not finished".to_owned())), |(reading, _)| reading)
+    }
+}
+
+impl Cached {
+    fn record(&mut self, reading: Reading) {
+        let now = Instant::now();
+        self.run = None;
+        self.next_run = Some(now + if reading.is_ok() { REFRESH_AFTER } else { RETRY_AFTER });
+        if reading.is_ok() || !matches!(&self.reading, Some((Ok(_), made)) if now < *made + KEEP_FOR) {
+            self.reading = Some((reading, now));
+        }
+    }
+}
+
+impl Drop for Cached {
+    fn drop(&mut self) {
+        self.run.iter().for_each(JoinHandle::abort);
+    }
+}
+
+/// A command that is given up on ends together with whatever it started.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // There is an id only until the leader is reaped, so the group is still this command's.
+        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn run(program: &str, args: &[String], dir: &Path) -> Reading {
+    let _permit = RUNNING.acquire().await;
+    let mut command = Command::new(program);
+    command.args(args).current_dir(dir).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    match timeout(DEADLINE, output(command)).await {
+        Ok(Ok(bytes)) => key(&bytes),
+        Ok(Err(error)) => Err(Missing::Because(format!("failed: {error}"))),
+        Err(_) => Err(Missing::Because(format!("did not finish in {} s", DEADLINE.as_secs()))),
+    }
+}
+
+async fn output(mut command: Command) -> io::Result<Vec<u8>> {
+    let mut group = Group(command.spawn()?);
+    let mut bytes = Vec::new();
+    if let Some(stdout) = group.0.stdout.take() {
+        stdout.take(LONGEST_KEY + 1).read_to_end(&mut bytes).await?;
+    }
+    if bytes.len() as u64 > LONGEST_KEY {
+        return Ok(bytes);
+    }
+    let status = group.0.wait().await?;
+    if status.success() { Ok(bytes) } else { Err(io::Error::other(status.to_string())) }
+}

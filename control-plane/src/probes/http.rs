@@ -1,0 +1,65 @@
+//! The probes' HTTP. It ignores the proxy variables and follows no redirect, so a key goes only where Envoy sends it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail};
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, Proxy, Response};
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use turnout_config::Upstream;
+
+const LARGEST_REPLY: usize = 8 << 20;
+
+/// Loading the system's roots is slow, so the clients that trust them are kept, by proxy.
+static TRUSTING_SYSTEM: Mutex<BTreeMap<Option<String>, Client>> = Mutex::const_new(BTreeMap::new());
+
+pub async fn to_provider(upstream: &Upstream) -> anyhow::Result<Client> {
+    let proxy = upstream.proxy.as_ref().map(|(host, port)| match host.contains(':') {
+        true => format!("http://[{host}]:{port}"),
+        false => format!("http://{host}:{port}"),
+    });
+    let Some(path) = &upstream.ca_file else { return client(upstream.tls, proxy).await };
+    let pem = tokio::fs::read(path).await.with_context(|| format!("cannot read {}", path.display()))?;
+    build(Some(Certificate::from_pem_bundle(&pem)?), proxy.as_deref())
+}
+
+pub async fn client(tls: bool, proxy: Option<String>) -> anyhow::Result<Client> {
+    if !tls {
+        return build(Some(Vec::new()), proxy.as_deref());
+    }
+    let mut kept = TRUSTING_SYSTEM.lock().await;
+    if let Some(client) = kept.get(&proxy) {
+        return Ok(client.clone());
+    }
+    let through = proxy.clone();
+    let client = tokio::task::spawn_blocking(move || build(None, through.as_deref())).await??;
+    Ok(kept.entry(proxy).or_insert(client).clone())
+}
+
+fn build(roots: Option<Vec<Certificate>>, proxy: Option<&str>) -> anyhow::Result<Client> {
+    let mut builder = Client::builder()
+        .no_proxy()
+        .redirect(Policy::none())
+        .pool_max_idle_per_host(0)
+        .user_agent(concat!("turnout/", env!("CARGO_PKG_VERSION")));
+    if let Some(roots) = roots {
+        builder = builder.tls_certs_only(roots);
+    }
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(Proxy::all(proxy)?);
+    }
+    Ok(builder.build()?)
+}
+
+/// No error repeats the URL or the reply.
+pub async fn json<T: DeserializeOwned>(mut response: Response) -> anyhow::Result<T> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > LARGEST_REPLY {
+            bail!("its reply is over 8 MiB");
+        }
+    }
+    serde_json::from_slice(&body).ok().context("its reply is not the JSON expected")
+}
