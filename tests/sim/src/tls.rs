@@ -42,6 +42,7 @@ impl Ca {
         (params.signed_by(&key, &self.issuer).expect("a certificate"), key)
     }
 
+    #[expect(deprecated, reason = "ring is the only provider in this build")]
     pub(crate) fn server_config(&self, names: &[&str]) -> ServerConfig {
         let (certificate, key) = self.issue(names);
         ServerConfig::builder()

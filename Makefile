@@ -1,0 +1,59 @@
+# Each target installs what it is missing. docs/development.md describes them.
+
+export TURNOUT_CACHE ?= $(HOME)/.cache/turnout
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+PROGRAMS := -p turnout -p turnout-tests --bins
+SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh)
+PYTHON := $(wildcard tests/*/*.py)
+
+.PHONY: build demo bench bench-calls bench-ledger test test-clients test-model lint
+.PHONY: bench-binaries test-binaries wasm-target envoy prometheus linters clients model
+.NOTPARALLEL:
+
+build: wasm-target
+	cargo build --locked --release -p turnout
+
+demo: wasm-target envoy
+	cargo build --locked $(PROGRAMS)
+	@$(TARGET)/debug/demo
+
+bench: bench-calls bench-ledger
+
+bench-calls: bench-binaries envoy
+	$(TARGET)/release/bench $(ARGS)
+
+bench-ledger: bench-binaries
+	$(TARGET)/release/examples/bench $(if $(ROWS),--rows $(ROWS))
+
+bench-binaries: wasm-target
+	cargo build --locked --release $(PROGRAMS) -p turnout-ledger --examples
+
+test: lint test-binaries prometheus
+	cargo test --locked --workspace --no-fail-fast
+	tools/test-wasm
+
+test-clients: test-binaries clients
+	cargo test --locked --workspace --test clients -- $(ARGS)
+
+test-model: test-binaries model
+	cargo test --locked --workspace --test model -- $(ARGS)
+
+lint: wasm-target linters
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --test clients --test model -- -D warnings
+	cargo clippy --locked -p turnout-plugin --target wasm32-wasip1 -- -D warnings
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+	$(TURNOUT_CACHE)/linters/bin/ruff check --no-cache $(PYTHON)
+	$(TURNOUT_CACHE)/linters/bin/ruff format --no-cache --check --line-length 120 $(PYTHON)
+	$(TURNOUT_CACHE)/linters/bin/mypy --strict --ignore-missing-imports --cache-dir $(TARGET)/mypy $(PYTHON)
+
+# With the features that `cargo test --workspace` picks, so that no dependency is compiled a second time.
+test-binaries: wasm-target envoy
+	cargo build --locked --workspace --all-targets
+
+wasm-target:
+	@tools/add-wasm-target
+
+envoy prometheus linters clients model:
+	@tools/install $@

@@ -1,0 +1,3 @@
+chains:
+  simulated-chat:
+    - provider: simulated-messages
