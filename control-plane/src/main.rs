@@ -1,1 +1,28 @@
-fn main() {}
+//! The `turnout` binary: the control plane, and the commands around it.
+
+mod accounts;
+mod api;
+mod cli;
+mod control;
+mod credentials;
+mod envoy;
+mod feed;
+mod plan;
+mod probes;
+mod server;
+mod state;
+mod watch;
+mod xds;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    cli::Cli::parse().run().await.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

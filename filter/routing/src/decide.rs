@@ -16,7 +16,7 @@ pub fn decide(snapshot: &Snapshot, live: &Live, facts: &Facts) -> Decision {
     let mut gates = Gates { snapshot, live, facts, key, band: None, max_cost, needs_transport: false };
     let mut decision = match facts.operation {
         Operation::Embeddings => embeddings(&gates),
-        Operation::StoredResponse if matches!(facts.owner, Some(Owner::Slot { .. })) => stored_response(&gates),
+        Operation::StoredResponse => stored_response(&gates),
         _ => {
             let matched = lookup(snapshot, facts);
             gates.max_cost = [max_cost, matched.route.max_cost].into_iter().flatten().reduce(f64::min);
@@ -174,7 +174,9 @@ impl Decision {
     }
 
     fn offer(&mut self, gates: &Gates<'_>, proposal: Proposal<'_>) {
-        match gates.admit(proposal) {
+        // An offload target that was skipped leaves the route's own provider first, and no fallback.
+        let unused_target = matches!(self.offload_skipped, Some(OffloadSkip::TargetSkipped { .. }));
+        match gates.admit(proposal, self.chain.len() + self.skipped.len() - usize::from(unused_target)) {
             Ok(candidate) => self.chain.push(candidate),
             Err(skipped) => self.skipped.push(skipped),
         }

@@ -59,6 +59,8 @@ pub struct Candidate {
     /// The call goes on with the caller's own body, model and credentials.
     pub passthrough: bool,
     pub timeout_ms: u32,
+    /// How many candidates were proposed before it, skipped ones included. Above 0, it serves as a fallback.
+    pub rank: usize,
 }
 
 impl fmt::Display for Candidate {

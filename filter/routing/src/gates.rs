@@ -31,7 +31,7 @@ pub(crate) struct Gates<'a> {
 }
 
 impl Gates<'_> {
-    pub fn admit(&self, proposal: Proposal<'_>) -> Result<Candidate, Skipped> {
+    pub fn admit(&self, proposal: Proposal<'_>, rank: usize) -> Result<Candidate, Skipped> {
         let Proposal { provider, model, guard } = proposal;
         let passthrough = self.needs_transport
             && provider.fg_transport == Some(FgTransport::AnthropicPassthrough)
@@ -47,7 +47,7 @@ impl Gates<'_> {
             self.check_model(provider, &model, wire)?;
             let slots = self.check_runtime(provider, &model, passthrough)?;
             let timeout_ms = provider.timeouts.for_band(self.band);
-            Ok(Candidate { provider: provider.clone(), model, wire, slots, passthrough, timeout_ms })
+            Ok(Candidate { provider: provider.clone(), model, wire, slots, passthrough, timeout_ms, rank })
         });
         candidate.map_err(|reason| Skipped { provider: provider.id.clone(), model, reason })
     }

@@ -1,6 +1,6 @@
 //! What travels beside a snapshot and must never be shown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,8 @@ pub struct Secrets {
     pub headers: BTreeMap<Name, BTreeMap<String, Secret>>,
     /// The names of turnout keys, by [`token_digest`]. A revoked token is absent.
     pub tokens: BTreeMap<String, Name>,
+    /// The digests of operator tokens. They may ask for explanations, and make no calls.
+    pub operators: BTreeSet<String>,
     /// Seals the ids of stored responses. It lasts as long as the state folder.
     pub seal: Secret,
 }

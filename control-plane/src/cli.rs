@@ -1,0 +1,43 @@
+mod bootstrap;
+mod check;
+mod client;
+mod connect;
+mod init;
+mod resolve;
+mod serve;
+mod up;
+
+use std::process::ExitCode;
+
+#[derive(clap::Parser)]
+#[command(name = "turnout", version, about)]
+pub enum Cli {
+    /// Run the control plane and a supervised Envoy
+    Up(up::Args),
+    /// Run the control plane alone
+    Serve(serve::Args),
+    /// Print the Envoy bootstrap that connects to `turnout serve`
+    Bootstrap(bootstrap::Args),
+    /// Write a working configuration from the provider keys in the environment
+    Init(init::Args),
+    /// Validate a configuration
+    Check(check::Args),
+    /// Explain where a call would go, and why
+    Resolve(resolve::Args),
+    /// Print the settings that point an agent at the router
+    Connect(connect::Args),
+}
+
+impl Cli {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Up(args) => up::run(args).await,
+            Self::Serve(args) => serve::run(args).await,
+            Self::Bootstrap(args) => bootstrap::run(args).await,
+            Self::Init(args) => init::run(args).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Resolve(args) => resolve::run(args).await,
+            Self::Connect(args) => connect::run(args).await,
+        }
+    }
+}

@@ -1,0 +1,32 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use crate::state::{self, StateDir};
+use crate::xds::Bootstrap;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The state folder. The filter is written there, and Envoy's token is read from there unless TURNOUT_XDS_TOKEN is set
+    #[arg(long, value_name = "DIR", default_value = state::DEFAULT_DIR)]
+    state: PathBuf,
+    /// Where Envoy reaches the control plane
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:18000")]
+    grpc: String,
+    /// The CA of the control plane's certificate; required off loopback
+    #[arg(long, value_name = "FILE")]
+    grpc_ca: Option<PathBuf>,
+    /// This Envoy's name; give each its own
+    #[arg(long, value_name = "NAME", default_value = "turnout")]
+    node: String,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let address = args.grpc.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+    let (host, port) = address.with_context(|| format!("--grpc {} is not HOST:PORT", args.grpc))?;
+    let host = host.trim_matches(['[', ']']);
+    let bootstrap = Bootstrap { node: &args.node, host, port, ca: args.grpc_ca.as_deref(), admin_socket: false };
+    println!("{:#}", bootstrap.render(&StateDir::open(&args.state)?)?);
+    Ok(ExitCode::SUCCESS)
+}

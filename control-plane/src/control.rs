@@ -1,0 +1,71 @@
+//! The running control plane: what its services share.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use turnout_routing::{Auth, Readings};
+
+use crate::accounts::Accounts;
+use crate::plan::{self, Plan};
+use crate::probes;
+use crate::state::StateDir;
+use crate::watch::Loaded;
+use crate::xds::MainPort;
+
+pub struct Control {
+    pub state: StateDir,
+    pub main_port: MainPort,
+    pub loaded: watch::Receiver<Loaded>,
+    pub plans: watch::Receiver<Arc<Plan>>,
+    pub readings: watch::Receiver<Readings>,
+    pub accounts: Accounts,
+    /// By node id.
+    pub fleet: watch::Sender<BTreeMap<String, Member>>,
+}
+
+/// How far one Envoy has come.
+#[derive(Clone, Default)]
+pub struct Member {
+    /// The revision of the last topology whose clusters and routes it has taken.
+    pub routes: u64,
+    /// The version of the configuration that its filter has acknowledged.
+    pub serving: Option<turnout_routing::Name>,
+    /// Why it refused the last push.
+    pub refusal: Option<String>,
+}
+
+impl Control {
+    pub async fn start(config_dir: &Path, state: StateDir, main_port: MainPort) -> Result<Arc<Self>> {
+        let address = main_port.address;
+        let loaded = crate::watch::start(config_dir, move |config| {
+            if config.snapshot.auth == Auth::None && !address.ip().is_loopback() {
+                return Err(format!(
+                    "auth is none, and {address} is not a loopback address: add a keys section, or set auth: external"
+                ));
+            }
+            plan::check_certificates(config).map_err(|error| format!("{error:#}"))
+        })?;
+        let plans = plan::start(loaded.clone(), state.seal()?).await;
+        let accounts = Accounts::open(&state, plans.clone()).await?;
+        let readings = probes::start(probe_inputs(plans.clone()));
+        Ok(Arc::new(Self { state, main_port, loaded, plans, readings, accounts, fleet: watch::Sender::default() }))
+    }
+
+    pub fn update_member(&self, node: &str, change: impl FnOnce(&mut Member)) {
+        self.fleet.send_modify(|fleet| change(fleet.entry(node.to_owned()).or_default()));
+    }
+}
+
+fn probe_inputs(
+    mut plans: watch::Receiver<Arc<Plan>>,
+) -> watch::Receiver<(Arc<turnout_config::Config>, Arc<turnout_routing::Secrets>)> {
+    let inputs = |plan: &Plan| (plan.config.clone(), plan.secrets.clone());
+    let (sender, receiver) = watch::channel(inputs(&plans.borrow_and_update()));
+    tokio::spawn(async move {
+        while plans.changed().await.is_ok() && sender.send(inputs(&plans.borrow_and_update())).is_ok() {}
+    });
+    receiver
+}

@@ -1,0 +1,149 @@
+//! The stream to each Envoy's filter: snapshots and availability go down, acknowledgements and reports come up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+use turnout_proto::feed_server::Feed;
+use turnout_proto::{Availability, Config, FORMAT, FromFilter, Hello, ToFilter, from_filter, to_filter};
+use turnout_routing::{Name, Secrets};
+
+use crate::accounts::Access;
+use crate::control::Control;
+use crate::plan::Plan;
+
+/// How often availability and spend are sent although nothing prompted it.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long an Envoy trusts availability after the control plane falls silent.
+const READINGS_TTL_MS: u32 = 10_000;
+
+pub struct FeedService(pub Arc<Control>);
+
+#[tonic::async_trait]
+impl Feed for FeedService {
+    type FollowStream = ReceiverStream<Result<ToFilter, Status>>;
+
+    async fn follow(&self, request: Request<Streaming<FromFilter>>) -> Result<Response<Self::FollowStream>, Status> {
+        let (outgoing, stream) = mpsc::channel(4);
+        let control = self.0.clone();
+        tokio::spawn(async move {
+            if let Err(error) = follow(&control, request.into_inner(), outgoing).await {
+                tracing::debug!("a filter's stream ended: {error:#}");
+            }
+        });
+        Ok(Response::new(ReceiverStream::new(stream)))
+    }
+}
+
+struct Follower<'a> {
+    control: &'a Control,
+    hello: Hello,
+    outgoing: mpsc::Sender<Result<ToFilter, Status>>,
+    /// What was last pushed.
+    pushed: Option<(Arc<Plan>, Arc<Access>)>,
+}
+
+async fn follow(
+    control: &Control,
+    mut incoming: Streaming<FromFilter>,
+    outgoing: mpsc::Sender<Result<ToFilter, Status>>,
+) -> Result<()> {
+    let Some(from_filter::Message::Hello(hello)) = incoming.message().await?.and_then(|it| it.message) else {
+        bail!("it did not begin with a greeting");
+    };
+    let mut follower = Follower { control, hello, outgoing, pushed: None };
+    let (mut plans, mut fleet) = (control.plans.clone(), control.fleet.subscribe());
+    let (mut readings, mut access) = (control.readings.clone(), control.accounts.access());
+    let mut heartbeat = tokio::time::interval(HEARTBEAT);
+    loop {
+        follower.push_config().await?;
+        tokio::select! {
+            biased;
+            changed = access.changed() => changed?,
+            changed = plans.changed() => changed?,
+            changed = fleet.changed() => changed?,
+            changed = readings.changed() => {
+                changed?;
+                follower.push_availability().await?;
+            }
+            _ = heartbeat.tick() => {
+                follower.push_availability().await?;
+                follower.push_totals(&follower.plan()).await?;
+            }
+            message = incoming.message() => follower.receive(message?.context("Envoy closed it")?).await?,
+        }
+    }
+}
+
+impl Follower<'_> {
+    fn plan(&self) -> Arc<Plan> {
+        self.control.plans.borrow().clone()
+    }
+
+    /// A snapshot follows its clusters and routes. A revocation waits for nothing, and goes with the older plan.
+    async fn push_config(&mut self) -> Result<()> {
+        let (newest, access) = (self.plan(), self.control.accounts.access().borrow().clone());
+        let routes = self.control.fleet.borrow().get(&self.hello.node).map_or(0, |member| member.routes);
+        let plan = match &self.pushed {
+            _ if routes >= newest.topology.revision => newest,
+            Some((plan, _)) => plan.clone(),
+            None => return Ok(()),
+        };
+        if self.pushed.as_ref().is_some_and(|pushed| Arc::ptr_eq(&pushed.0, &plan) && Arc::ptr_eq(&pushed.1, &access)) {
+            return Ok(());
+        }
+        let mut secrets = Secrets { operators: access.operators.clone(), ..Secrets::clone(&plan.secrets) };
+        secrets.tokens.retain(|digest, _| !access.revoked.contains(digest));
+        let config = Config {
+            format: FORMAT,
+            revision: plan.revision,
+            snapshot: serde_json::to_vec(&plan.config.snapshot)?,
+            secrets: serde_json::to_vec(&secrets)?,
+            routes: plan.topology.revision,
+        };
+        // A budget must not serve a single call before its spend is known.
+        self.push_totals(&plan).await?;
+        self.push_availability().await?;
+        self.send(to_filter::Message::Config(config)).await?;
+        self.pushed = Some((plan, access));
+        Ok(())
+    }
+
+    async fn push_availability(&self) -> Result<()> {
+        let readings = serde_json::to_vec(&*self.control.readings.borrow())?;
+        self.send(to_filter::Message::Availability(Availability { readings, ttl_ms: READINGS_TTL_MS })).await
+    }
+
+    async fn push_totals(&self, plan: &Plan) -> Result<()> {
+        self.send(to_filter::Message::Accounts(self.control.accounts.totals(&plan.config).await)).await
+    }
+
+    async fn receive(&self, message: FromFilter) -> Result<()> {
+        let node = &self.hello.node;
+        match message.message {
+            Some(from_filter::Message::Reports(batch)) => {
+                let accounts = self.control.accounts.record(&self.hello.instance, batch, &self.plan().config).await;
+                self.send(to_filter::Message::Accounts(accounts)).await?;
+            }
+            Some(from_filter::Message::ConfigAck(ack)) if !ack.error.is_empty() => {
+                tracing::error!("the filter in {node} refused the configuration: {}", ack.error);
+                self.control.update_member(node, |member| member.refusal = Some(ack.error));
+            }
+            Some(from_filter::Message::ConfigAck(ack)) => {
+                if let Some((plan, _)) = self.pushed.as_ref().filter(|(plan, _)| plan.revision == ack.revision) {
+                    let version: Name = plan.config.snapshot.version.clone();
+                    self.control.update_member(node, |member| (member.serving, member.refusal) = (Some(version), None));
+                }
+            }
+            Some(from_filter::Message::Hello(_)) | None => {}
+        }
+        Ok(())
+    }
+
+    async fn send(&self, message: to_filter::Message) -> Result<()> {
+        self.outgoing.send(Ok(ToFilter { message: Some(message) })).await.context("Envoy is gone")
+    }
+}

@@ -1,0 +1,117 @@
+//! One cluster for each server that providers are on.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use envoy_types::pb::envoy::config::cluster::v3::UpstreamConnectionOptions;
+use envoy_types::pb::envoy::config::cluster::v3::cluster::{ClusterDiscoveryType, CustomClusterType, DiscoveryType};
+use envoy_types::pb::envoy::config::cluster::v3::{CircuitBreakers, Cluster, circuit_breakers};
+use envoy_types::pb::envoy::config::core::v3::{Address, TcpKeepalive};
+use envoy_types::pb::envoy::config::endpoint::v3::lb_endpoint::HostIdentifier;
+use envoy_types::pb::envoy::config::endpoint::v3::{ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints};
+use serde_json::{Value, json};
+use turnout_proto::names::HOP_CLUSTER;
+
+use super::bootstrap::NodeFiles;
+use super::extension::{
+    BUFFER_BYTES, any, count, duration, http2_options, internal, socket, tls_socket, typed, verified_tls,
+};
+use crate::plan::Destination;
+
+/// Envoy's default circuit breakers let only three retries run at once, and every fallback is a retry.
+const UNLIMITED: u32 = 1_000_000;
+
+pub(super) fn hop() -> Cluster {
+    let cluster = fixed(HOP_CLUSTER, internal(HOP_CLUSTER), Duration::from_secs(1));
+    speaking(cluster, json!({ "explicit_http_config": { "http_protocol_options": {} } }))
+}
+
+/// The destination's cluster, and that of its proxy if it has one.
+pub(super) fn for_destination(name: &str, destination: &Destination, files: &NodeFiles) -> Vec<Cluster> {
+    let Destination { upstream, ca, connect_timeout } = destination;
+    let proxy = upstream.proxy.as_ref().map(|(host, port)| reaching(&tunnel_name(name), host, *port, *connect_timeout));
+    let mut cluster = match proxy {
+        // The proxy resolves the provider's name: behind one, this machine often cannot.
+        Some(_) => fixed(name, internal(&tunnel_name(name)), *connect_timeout),
+        None => reaching(name, &upstream.host, upstream.port, *connect_timeout),
+    };
+    let mut protocol = json!({ "explicit_http_config": { "http_protocol_options": {} } });
+    if upstream.tls {
+        let trusted = ca.as_ref().map_or(json!({ "filename": files.system_ca }), |pem| json!({ "inline_string": pem }));
+        cluster.transport_socket = Some(tls_socket("UpstreamTlsContext", verified_tls(&upstream.host, trusted)));
+        protocol = json!({ "auto_config": { "http2_protocol_options": http2_options() } });
+    }
+    [speaking(cluster, protocol)].into_iter().chain(proxy).collect()
+}
+
+/// Names both the internal listener that opens a tunnel, and the cluster of the proxy that it asks.
+pub(super) fn tunnel_name(cluster: &str) -> String {
+    format!("{cluster}.tunnel")
+}
+
+fn reaching(name: &str, host: &str, port: u16, connect_timeout: Duration) -> Cluster {
+    let mut cluster = fixed(name, socket(host, port), connect_timeout);
+    let tcp_keepalive =
+        TcpKeepalive { keepalive_time: count(30), keepalive_interval: count(10), keepalive_probes: count(3) };
+    cluster.upstream_connection_options =
+        Some(UpstreamConnectionOptions { tcp_keepalive: Some(tcp_keepalive), ..UpstreamConnectionOptions::default() });
+    if host.parse::<IpAddr>().is_ok() {
+        return cluster;
+    }
+    // A new cluster holds up the rollout until its name has resolved or failed to.
+    let resolver = json!({ "query_timeout_seconds": 1, "query_tries": 2 });
+    let dns = json!({
+        "dns_lookup_family": "V4_PREFERRED",
+        "dns_refresh_rate": "30s",
+        "dns_failure_refresh_rate": { "base_interval": "1s", "max_interval": "10s" },
+        "typed_dns_resolver_config": {
+            "name": "envoy.network.dns_resolver.cares",
+            "typed_config": typed("network.dns_resolver.cares.v3.CaresDnsResolverConfig", resolver),
+        },
+    });
+    let typed_config = Some(any("clusters.dns.v3.DnsCluster", dns));
+    let kind = CustomClusterType { name: "envoy.cluster.dns".to_owned(), typed_config };
+    cluster.cluster_discovery_type = Some(ClusterDiscoveryType::ClusterType(kind));
+    // A cluster with no endpoint ends the chain. Nothing can listen on port 0, so this one fails like any other.
+    cluster.load_assignment.get_or_insert_default().endpoints.push(endpoints(socket("127.0.0.1", 0), 1));
+    cluster
+}
+
+fn fixed(name: &str, address: Address, connect_timeout: Duration) -> Cluster {
+    let thresholds = circuit_breakers::Thresholds {
+        max_connections: count(UNLIMITED),
+        max_pending_requests: count(UNLIMITED),
+        max_requests: count(UNLIMITED),
+        max_retries: count(UNLIMITED),
+        ..circuit_breakers::Thresholds::default()
+    };
+    Cluster {
+        name: name.to_owned(),
+        cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Static.into())),
+        connect_timeout: duration(connect_timeout),
+        per_connection_buffer_limit_bytes: count(BUFFER_BYTES),
+        circuit_breakers: Some(CircuitBreakers { thresholds: vec![thresholds], ..CircuitBreakers::default() }),
+        load_assignment: Some(ClusterLoadAssignment {
+            cluster_name: name.to_owned(),
+            endpoints: vec![endpoints(address, 0)],
+            ..ClusterLoadAssignment::default()
+        }),
+        ..Cluster::default()
+    }
+}
+
+fn endpoints(address: Address, priority: u32) -> LocalityLbEndpoints {
+    let endpoint = HostIdentifier::Endpoint(Endpoint { address: Some(address), ..Endpoint::default() });
+    let lb_endpoints = vec![LbEndpoint { host_identifier: Some(endpoint), ..LbEndpoint::default() }];
+    LocalityLbEndpoints { lb_endpoints, priority, ..LocalityLbEndpoints::default() }
+}
+
+fn speaking(mut cluster: Cluster, mut protocol: Value) -> Cluster {
+    // Closing an idle connection before the provider's load balancer does keeps a call from racing with that.
+    protocol["common_http_protocol_options"] = json!({ "idle_timeout": "50s" });
+    let options = any("upstreams.http.v3.HttpProtocolOptions", protocol);
+    cluster
+        .typed_extension_protocol_options
+        .insert("envoy.extensions.upstreams.http.v3.HttpProtocolOptions".into(), options);
+    cluster
+}

@@ -1,0 +1,161 @@
+//! Building each attempt afresh from the caller's request.
+
+use std::mem::replace;
+
+use proxy_wasm::types::{Action, BufferType, MapType};
+use turnout_proto::names::{HOP_CLUSTER, HOP_CLUSTER_HEADER, HOP_TIMEOUT_HEADER, NEXT_CLUSTER};
+use turnout_routing::{Refusal, Secret, Skip, Skipped, Step, issuer};
+use turnout_wire::{ApiError, ModelTraits, Operation, Prepared, Target, Unfit, Wire};
+
+use super::{Call, Flight, Leg, Progress, Source, Stage, refused};
+use crate::answer::Answer;
+use crate::{caller, host};
+
+impl Call {
+    /// Prepares the first attempt from `step` on that the request can be written for, or else the call's ending.
+    pub(super) fn queue(&mut self, mut step: Option<Step>) {
+        let operation = self.order.facts.operation;
+        let mut unfit = Vec::new();
+        while let Some((leg, source)) = step.and_then(|step| self.leg(step)).zip(self.order.source.as_ref()) {
+            if operation == Operation::CountTokens && leg.candidate.wire != Wire::Messages {
+                break;
+            }
+            match prepare(source, &leg) {
+                Ok(prepared) => {
+                    self.stage = Stage::Queued(Box::new((leg, prepared)));
+                    return;
+                }
+                // A fallback that reads more of the request must not hide why the provider before it failed.
+                Err(Unfit::Invalid(_)) if self.last_failure.is_some() => {}
+                Err(Unfit::Invalid(error)) => {
+                    self.stage = Stage::Ending(Box::new(Answer::error(&error, operation)));
+                    return;
+                }
+                Err(Unfit::Untranslatable(feature)) => {
+                    let skipped = Skipped {
+                        provider: leg.candidate.provider.id.clone(),
+                        model: Some(leg.candidate.model.clone()),
+                        reason: Skip::Untranslatable { feature, wire: leg.candidate.wire },
+                    };
+                    self.record.skipped(&skipped);
+                    unfit.push(skipped);
+                }
+            }
+            step = self.walk().past(leg.step);
+        }
+        let answer = self.last_word().unwrap_or_else(|| {
+            let error = match unfit.is_empty() {
+                true => ApiError::new(503, "router_error", "Envoy could not start an attempt; try again"),
+                false => refused(&Refusal::AllSkipped(unfit)),
+            };
+            Answer::error(&error, operation)
+        });
+        self.stage = Stage::Ending(Box::new(answer));
+    }
+
+    fn leg(&self, step: Step) -> Option<Leg> {
+        let candidate = self.order.decision.chain.get(step.position)?.clone();
+        let issuer = issuer(&candidate.provider.id, candidate.slots.get(step.slot).map(AsRef::as_ref));
+        Some(Leg { step, issuer, hops: candidate.timeout_ms < self.longest_timeout_ms, candidate })
+    }
+
+    pub(super) fn point_at_next_cluster(&self) {
+        if let Stage::Queued(queued) = &self.stage {
+            host::set_property(NEXT_CLUSTER, queued.0.cluster());
+        }
+    }
+
+    /// The router has begun an attempt on `cluster`.
+    pub fn take_off(&mut self, context: u32, cluster: &str) -> Action {
+        let queued = match replace(&mut self.stage, Stage::Answered) {
+            // With a cluster missing from its table, the router stays on the last one, which must not get this key.
+            Stage::Queued(queued) if queued.0.cluster() == cluster => queued,
+            stage => {
+                self.stage = stage;
+                return self.give_up();
+            }
+        };
+        let (leg, prepared) = *queued;
+        self.write_headers(&leg, &prepared);
+        let (body, progress) = (Some(prepared.body), Progress::Asked(Some(prepared.reply)));
+        self.stage =
+            Stage::Flying(Box::new(Flight { leg, context, started_ms: host::now_ms(), body, status: 0, progress }));
+        Action::Continue
+    }
+
+    /// Attempts share one header map, so each replaces all of it.
+    fn write_headers(&self, leg: &Leg, prepared: &Prepared) {
+        let Some(source) = &self.order.source else { return };
+        let (candidate, provider) = (&leg.candidate, &leg.candidate.provider);
+        let endpoint = &provider.endpoint;
+        let same_wire = candidate.wire == self.order.facts.operation.wire();
+        let query = if same_wire { caller::target(&source.headers).1 } else { "" };
+        let mut path = [&endpoint.path, prepared.path].concat();
+        if let Some((id, action)) = source.stored_id.as_deref().zip(source.action) {
+            path.extend(["/responses/", id, action]);
+        }
+        for (index, part) in [endpoint.query.as_str(), query].into_iter().filter(|it| !it.is_empty()).enumerate() {
+            path.extend([if index == 0 { "?" } else { "&" }, part]);
+        }
+
+        let method = source.headers.get(":method").unwrap_or("POST");
+        let (length, timeout) = (prepared.body.len().to_string(), candidate.timeout_ms.to_string());
+        let key = self.credential(leg).map(|key| provider.auth.header(key.expose()));
+        let forwarded = prepared.headers(&source.headers.iter().collect::<Vec<_>>());
+        let configured = self.state.secrets.headers.get(&provider.id).into_iter().flatten();
+        let mut headers = Vec::with_capacity(forwarded.len() + 12);
+        headers.extend([
+            (":method", method),
+            (":scheme", if endpoint.tls { "https" } else { "http" }),
+            (":authority", &endpoint.authority),
+            (":path", &path),
+            ("accept-encoding", "identity"),
+        ]);
+        headers.extend((method == "POST").then_some(("content-length", length.as_str())));
+        headers.extend(forwarded.iter().map(|(name, value)| (*name, value.as_ref())));
+        let overrides = configured
+            .map(|(name, value)| (name.as_str(), value.expose()))
+            .chain(key.iter().map(|(name, value)| (*name, value.as_str())))
+            .chain(source.own_credentials.iter().filter(|_| candidate.passthrough));
+        for (name, value) in overrides {
+            headers.retain(|(it, _)| *it != name);
+            headers.push((name, value));
+        }
+        if leg.hops {
+            headers.extend([(HOP_CLUSTER_HEADER, &*endpoint.cluster), (HOP_TIMEOUT_HEADER, &timeout)]);
+        }
+        host::set_headers(MapType::HttpRequestHeaders, headers);
+    }
+
+    pub(super) fn credential(&self, leg: &Leg) -> Option<&Secret> {
+        self.state.secrets.credential(&leg.candidate.provider.id, leg.slot()?)
+    }
+
+    pub fn write_body(&mut self, size: usize) -> Action {
+        if let (Stage::Flying(flight), Some(source)) = (&mut self.stage, &self.order.source) {
+            let body = flight.body.take();
+            host::write_body(BufferType::HttpRequestBody, size, body.iter().flat_map(|it| it.pieces(&source.request)));
+        }
+        Action::Continue
+    }
+}
+
+impl Leg {
+    fn cluster(&self) -> &str {
+        if self.hops { HOP_CLUSTER } else { &self.candidate.provider.endpoint.cluster }
+    }
+}
+
+fn prepare(source: &Source, leg: &Leg) -> Result<Prepared, Unfit> {
+    let (candidate, unknown) = (&leg.candidate, ModelTraits::default());
+    source.request.prepare(&Target {
+        wire: candidate.wire,
+        dialect: candidate.provider.dialect,
+        model: &candidate.model,
+        traits: candidate.provider.model_info.get(&candidate.model).map_or(&unknown, |info| &info.traits),
+        passthrough: candidate.passthrough,
+        issuer: &leg.issuer,
+        takes_untagged: candidate.passthrough || (leg.step.position, leg.step.slot) == (0, 0),
+        previous_response_id: source.stored_id.as_deref().filter(|_| source.action.is_none()),
+    })
+}

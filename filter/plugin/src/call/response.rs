@@ -1,0 +1,177 @@
+//! Holding a provider's response until it can be judged, and relaying it once it is content.
+
+use std::mem::replace;
+
+use proxy_wasm::hostcalls;
+use proxy_wasm::types::{Action, BufferType, MapType};
+use turnout_proto::names::HOP_FAILED_HEADER;
+use turnout_wire::{FailureClass, Operation, Reply, ReplyHead, Served, Step, flatten_completion};
+
+use super::{Call, Flight, Progress, Stage};
+use crate::answer::Answer;
+use crate::host::{self, Headers};
+use crate::memory::Lease;
+
+/// Response headers that describe the provider's connection, site or original bytes, and not the reply.
+const NOT_RELAYED: [&str; 13] = [
+    "alt-svc",
+    "connection",
+    "content-encoding",
+    "content-length",
+    "content-type",
+    "keep-alive",
+    "location",
+    "server",
+    "set-cookie",
+    "strict-transport-security",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+impl Call {
+    pub fn on_provider_headers(&mut self, end: bool) -> Action {
+        let Stage::Flying(flight) = &mut self.stage else { return Action::Pause };
+        let mut headers = Headers::read(MapType::HttpResponseHeaders);
+        if let Some(flags) = headers.get(HOP_FAILED_HEADER).filter(|_| flight.leg.hops) {
+            let flagged = |wanted: &[&str]| flags.split(',').any(|flag| wanted.contains(&flag));
+            let class = if flagged(&["UT"]) { FailureClass::Timeout } else { FailureClass::NetworkError };
+            self.fail_silently(class, !flagged(&["UF", "UH", "UO", "NC", "NR"]));
+            return self.advance();
+        }
+        let Progress::Asked(plan) = &mut flight.progress else { return Action::Pause };
+        let Some(plan) = plan.take() else { return Action::Pause };
+        flight.status = headers.get(":status").and_then(|status| status.parse().ok()).unwrap_or(502);
+        let head = ReplyHead {
+            status: flight.status,
+            content_type: headers.get("content-type").unwrap_or_default(),
+            content_encoding: headers.get("content-encoding").unwrap_or_default(),
+        };
+        let (seal, issuer) = (self.order.seal.clone(), flight.leg.issuer.clone());
+        let reply = Reply::new(plan, &head, Some(Box::new(move |id| seal.close(&issuer, id))));
+        headers.0.retain(|(name, _)| {
+            let site_policy = name.starts_with("access-control-");
+            !(name.starts_with(':') || site_policy || host::is_private(name) || NOT_RELAYED.contains(&name.as_str()))
+        });
+        flight.progress = Progress::Held { reply, headers, lease: Lease::default() };
+        if end { self.on_bare_end() } else { Action::Pause }
+    }
+
+    pub fn on_provider_body(&mut self, size: usize, end: bool) -> Action {
+        let Stage::Flying(flight) = &mut self.stage else { return Action::Pause };
+        let chunk = host::read_body(BufferType::HttpResponseBody, size);
+        let write = |bytes: &[u8]| host::write_body(BufferType::HttpResponseBody, size, [bytes]);
+        let (reply, lease) = match &mut flight.progress {
+            Progress::Asked(_) => return Action::Pause,
+            Progress::Held { reply, lease, .. } => (reply, lease),
+            Progress::Committed(reply) => {
+                match reply.feed(&chunk, end) {
+                    Step::Pass => {}
+                    Step::Send(bytes) => write(&bytes),
+                    Step::Hold | Step::Failed(_) => write(&[]),
+                }
+                return Action::Continue;
+            }
+        };
+        let rewritten = match reply.feed(&chunk, end) {
+            Step::Pass => None,
+            Step::Send(bytes) => Some(bytes),
+            // Envoy's own buffers stay small for the sake of back-pressure, so what is held is held here.
+            Step::Hold => {
+                write(&[]);
+                if let Err(error) = lease.grow_to(reply.held(), self.state.snapshot.limits.buffered_bytes) {
+                    self.fail_silently(FailureClass::ProviderUnavailable, true);
+                    self.stage = Stage::Ending(Box::new(Answer::error(&error, self.order.facts.operation)));
+                    self.send_ending();
+                }
+                return Action::Pause;
+            }
+            Step::Failed(failure) => {
+                write(&[]);
+                self.fail(failure);
+                return self.advance();
+            }
+        };
+        let rewritten = self.flatten(rewritten.as_deref().unwrap_or(&chunk)).or(rewritten);
+        if let Some((status, mut headers, stream)) = self.commit() {
+            if !stream {
+                headers.push("content-length", rewritten.as_ref().map_or(size, Vec::len).to_string());
+            }
+            let status = status.to_string();
+            host::set_headers(
+                MapType::HttpResponseHeaders,
+                [(":status", &*status)].into_iter().chain(headers.iter()).collect(),
+            );
+        }
+        rewritten.inspect(|bytes| write(bytes));
+        Action::Continue
+    }
+
+    pub fn on_provider_trailers(&mut self) -> Action {
+        host::set_headers(MapType::HttpResponseTrailers, Vec::new());
+        self.on_bare_end()
+    }
+
+    /// The response ends in headers or trailers, where Envoy offers no body to write to.
+    fn on_bare_end(&mut self) -> Action {
+        let Stage::Flying(flight) = &mut self.stage else { return Action::Pause };
+        let body = match &mut flight.progress {
+            Progress::Asked(_) => return Action::Pause,
+            Progress::Committed(reply) => {
+                if matches!(reply.feed(&[], true), Step::Send(rest) if !rest.is_empty()) {
+                    // What is missing cannot be added, and the stream must not look complete without it.
+                    let _ = hostcalls::reset_http_response();
+                    return Action::Pause;
+                }
+                return Action::Continue;
+            }
+            Progress::Held { reply, .. } => match reply.feed(&[], true) {
+                Step::Send(body) => body,
+                Step::Pass | Step::Hold => Vec::new(),
+                Step::Failed(failure) => {
+                    self.fail(failure);
+                    return self.advance();
+                }
+            },
+        };
+        let body = self.flatten(&body).unwrap_or(body);
+        if let Some((status, headers, _)) = self.commit() {
+            Answer { status, headers, body, error: String::new() }.send();
+        }
+        Action::Pause
+    }
+
+    /// Gives the status and headers for the caller, and whether a stream follows them.
+    fn commit(&mut self) -> Option<(u16, Headers, bool)> {
+        let Stage::Flying(flight) = &mut self.stage else { return None };
+        let Progress::Held { reply, mut headers, .. } = replace(&mut flight.progress, Progress::Asked(None)) else {
+            return None;
+        };
+        headers.push("content-type", reply.content_type());
+        self.record.label(&mut headers, Some(&flight.leg.candidate), self.record.report.attempts.len() + 1);
+        self.record.report.status = flight.status.into();
+        self.record.report.first_token_ms = Some(self.record.elapsed_ms(host::now_ms()));
+        let head = (flight.status, headers, reply.is_stream());
+        flight.progress = Progress::Committed(reply);
+        self.settle();
+        Some(head)
+    }
+
+    /// The reply of `/api/complete`, which also says who served it.
+    fn flatten(&self, body: &[u8]) -> Option<Vec<u8>> {
+        let Stage::Flying(flight) = &self.stage else { return None };
+        let Flight { leg, progress: Progress::Held { reply, .. }, .. } = &**flight else { return None };
+        if self.order.facts.operation != Operation::Complete || reply.is_stream() {
+            return None;
+        }
+        let first = self.order.decision.chain.first().filter(|_| leg.step.position > 0);
+        let served = Served {
+            provider: &leg.candidate.provider.id,
+            model: &leg.candidate.model,
+            usage: reply.usage().unwrap_or_default(),
+            latency_ms: self.record.elapsed_ms(host::now_ms()),
+            fallback_from: first.map(|first| &*first.provider.id),
+        };
+        Some(flatten_completion(body, &served))
+    }
+}

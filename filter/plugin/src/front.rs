@@ -1,0 +1,206 @@
+//! The HTTP filter: it answers what needs no provider, and hands each call to the router with its chain decided.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use proxy_wasm::hostcalls;
+use proxy_wasm::traits::{Context, HttpContext};
+use proxy_wasm::types::{Action, BufferType, MapType};
+use serde_json::json;
+use turnout_proto::names::CONTROL_HEADER;
+use turnout_routing::{Auth, Question, Resource, explain, list_models};
+use turnout_wire::{ApiError, Operation, Summary};
+
+use crate::answer::Answer;
+use crate::call::RESUME_PATH;
+use crate::caller::{self, Caller};
+use crate::host::{self, Headers};
+use crate::intake::Intake;
+use crate::record::Record;
+use crate::worker::{self, SharedCall, State};
+
+/// How long a refusal waits for the rest of the request. A client that is cut off while it writes may never read why.
+const REFUSAL_WAIT_MS: u64 = 500;
+
+pub struct Front {
+    id: u32,
+    phase: Phase,
+}
+
+enum Phase {
+    /// Before the headers, and for a request that goes to the control plane.
+    Passing,
+    Reading {
+        intake: Box<Intake>,
+        size: usize,
+    },
+    Routed(SharedCall),
+    /// The answer has gone out, or waits in the worker for the body to end.
+    Answered(Option<Box<Record>>),
+}
+
+impl Front {
+    pub fn new(id: u32) -> Self {
+        Self { id, phase: Phase::Passing }
+    }
+
+    fn on_headers(&mut self, headers: Headers, end: bool) -> Result<Action, Answer> {
+        let (path, query) = caller::target(&headers);
+        if let Some(call) = path.strip_prefix(RESUME_PATH).and_then(worker::waiting)
+            && call.borrow_mut().resume(self.id)
+        {
+            self.phase = Phase::Routed(call);
+            return Ok(Action::Continue);
+        }
+        let parsed = Resource::parse(path);
+        let operation = match parsed {
+            Some((Resource::Call(operation), _)) => operation,
+            Some((Resource::StoredResponse { .. }, _)) => Operation::StoredResponse,
+            Some((Resource::Resolve | Resource::ControlPlane, _)) => Operation::Complete,
+            _ if headers.get("anthropic-version").is_some() => Operation::Messages,
+            _ => Operation::Chat,
+        };
+        let refuse = |error: ApiError| Answer::error(&error, operation);
+        let (resource, claims) =
+            parsed.ok_or_else(|| refuse(ApiError::new(404, "not_found", format!("turnout does not serve {path}"))))?;
+        let method = headers.get(":method").unwrap_or_default();
+        if let Some(methods) = resource.methods().filter(|methods| !methods.contains(&method)) {
+            let allow = methods.join(", ");
+            let error = ApiError::new(405, "method_not_allowed", format!("{path} takes {allow}"));
+            return Err(refuse(error).with("allow", allow));
+        }
+        let state = worker::state()
+            .ok_or_else(|| refuse(ApiError::new(503, "not_ready", "turnout has not received its configuration yet")))?;
+        match resource {
+            Resource::Health => {
+                return Err(Answer::json(200, &json!({ "status": "ok", "configVersion": state.snapshot.version })));
+            }
+            Resource::ControlPlane => return forward(&headers, &state).map_err(refuse),
+            _ => {}
+        }
+        let caller = Caller::new(&headers, &state);
+        caller.authorize(&headers, state.snapshot.auth, resource).map_err(refuse)?;
+        match resource {
+            Resource::Resolve => Err(resolve(query, &caller, &state).unwrap_or_else(refuse)),
+            Resource::Models => {
+                let facts = caller.facts(&headers, operation, &claims, &Summary::default());
+                Err(Answer::json(200, &list_models(&state.snapshot, &facts)))
+            }
+            _ => {
+                let declared = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
+                self.phase =
+                    Phase::Reading { intake: Box::new(Intake::new(state, caller, headers, operation)), size: 0 };
+                Ok(self.on_body(0, declared, end))
+            }
+        }
+    }
+
+    /// `size` bytes have come, of at least `expected`.
+    fn on_body(&mut self, size: usize, expected: u64, end: bool) -> Action {
+        let Phase::Reading { mut intake, .. } = std::mem::replace(&mut self.phase, Phase::Passing) else {
+            return Action::Pause;
+        };
+        if let Err(error) = intake.reserve(expected) {
+            return self.answer(Answer::error(&error, intake.operation), Some(intake.record), size, end);
+        }
+        if !end {
+            self.phase = Phase::Reading { intake, size };
+            return Action::Pause;
+        }
+        let mut call = match intake.into_call(host::read_body(BufferType::HttpRequestBody, size)) {
+            Ok(call) => call,
+            Err(refused) => return self.answer(refused.1, Some(refused.0.record), size, end),
+        };
+        // The call keeps the only copy of the body. Envoy would copy its own for each attempt, and hold it to the end.
+        if size > 0 {
+            host::write_body(BufferType::HttpRequestBody, size, [b"{}".as_slice()]);
+        }
+        let action = call.start(self.id);
+        let id = call.id().to_owned();
+        let call = Rc::new(RefCell::new(call));
+        worker::add_waiting(id, &call);
+        self.phase = Phase::Routed(call);
+        action
+    }
+
+    fn answer(&mut self, mut answer: Answer, mut record: Option<Record>, size: usize, end: bool) -> Action {
+        if let Some(record) = &mut record {
+            record.answered(&mut answer, None);
+        }
+        self.phase = Phase::Answered(record.map(Box::new));
+        worker::hold_refusal(self.id, host::now_ms() + REFUSAL_WAIT_MS, answer);
+        self.discard(size, end)
+    }
+
+    fn discard(&self, size: usize, end: bool) -> Action {
+        if size > 0 {
+            host::write_body(BufferType::HttpRequestBody, size, []);
+        }
+        if end && let Some(answer) = worker::take_refusal(self.id) {
+            answer.send();
+        }
+        Action::Pause
+    }
+}
+
+/// The control plane authenticates these requests itself.
+fn forward(headers: &Headers, state: &State) -> Result<Action, ApiError> {
+    if state.snapshot.auth == Auth::None {
+        caller::check_site(headers)?;
+    }
+    let kept = headers.iter().filter(|(name, _)| *name == caller::KEY_HEADER || !host::is_private(name));
+    host::set_headers(MapType::HttpRequestHeaders, kept.chain([(CONTROL_HEADER, "1")]).collect());
+    Ok(Action::Continue)
+}
+
+fn resolve(query: &str, caller: &Caller, state: &State) -> Result<Answer, ApiError> {
+    let invalid = |message: String| ApiError::new(400, "INVALID_QUESTION", message);
+    let mut question: Question = serde_urlencoded::from_str(query).map_err(|error| invalid(error.to_string()))?;
+    if let Some(key) = &caller.key {
+        question.key = Some(key.name.to_string());
+    }
+    Ok(Answer::json(200, &explain(&state.snapshot, &state.live, &question).map_err(invalid)?))
+}
+
+impl HttpContext for Front {
+    fn on_http_request_headers(&mut self, _: usize, end: bool) -> Action {
+        let headers = Headers::read(MapType::HttpRequestHeaders);
+        self.on_headers(headers, end).unwrap_or_else(|answer| self.answer(answer, None, 0, end))
+    }
+
+    fn on_http_request_body(&mut self, size: usize, end: bool) -> Action {
+        match self.phase {
+            Phase::Reading { .. } => self.on_body(size, size as u64, end),
+            Phase::Answered(_) => self.discard(size, end),
+            Phase::Passing | Phase::Routed(_) => Action::Continue,
+        }
+    }
+
+    fn on_http_request_trailers(&mut self, _: usize) -> Action {
+        let _ = hostcalls::set_map(MapType::HttpRequestTrailers, Vec::new());
+        let size = if let Phase::Reading { size, .. } = self.phase { size } else { 0 };
+        self.on_http_request_body(size, true)
+    }
+
+    fn on_http_response_headers(&mut self, _: usize, _: bool) -> Action {
+        match &self.phase {
+            Phase::Routed(call) => call.borrow_mut().on_response(),
+            _ => Action::Continue,
+        }
+    }
+}
+
+impl Context for Front {
+    fn on_done(&mut self) -> bool {
+        match std::mem::replace(&mut self.phase, Phase::Passing) {
+            Phase::Passing => {}
+            Phase::Reading { mut intake, .. } => intake.record.file(host::now_ms()),
+            Phase::Routed(call) => call.borrow_mut().finish(self.id),
+            Phase::Answered(record) => {
+                worker::take_refusal(self.id);
+                record.into_iter().for_each(|mut record| record.file(host::now_ms()));
+            }
+        }
+        true
+    }
+}

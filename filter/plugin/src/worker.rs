@@ -1,0 +1,125 @@
+//! What one worker thread keeps between callbacks.
+//!
+//! Envoy never enters a VM that is already running, and no borrow here outlives a callback.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use prost::Message;
+use proxy_wasm::hostcalls;
+use turnout_proto::names::VM_ID;
+use turnout_proto::{CallReport, CallReports, ReportBatch};
+use turnout_routing::{Live, Secrets, Snapshot};
+
+use crate::answer::Answer;
+use crate::call::Call;
+use crate::shared::{self, Epoch, Settings};
+use crate::{host, memory, outbox};
+
+pub type SharedCall = Rc<RefCell<Call>>;
+
+/// What a call is decided and served from. A call keeps the one that it began with.
+pub struct State {
+    pub snapshot: Rc<Snapshot>,
+    pub secrets: Rc<Secrets>,
+    pub live: Live,
+}
+
+thread_local! {
+    static STATE: RefCell<(Epoch, Option<Rc<State>>)> = RefCell::default();
+    /// The calls that no provider has begun to answer, by request id.
+    static WAITING: RefCell<BTreeMap<String, SharedCall>> = RefCell::default();
+    /// Refusals that wait for the rest of a request body, with the time at which they stop waiting.
+    static REFUSALS: RefCell<BTreeMap<u32, (u64, Answer)>> = RefCell::default();
+    static REPORTS: RefCell<ReportBatch> = RefCell::default();
+    static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(getrandom::u64().unwrap_or_default()));
+}
+
+/// The state for a request whose headers have just arrived; `None` until the control plane has sent one.
+pub fn state() -> Option<Rc<State>> {
+    let published = Epoch::read();
+    STATE.with_borrow_mut(|(seen, state)| {
+        let newer = (published.config != seen.config).then(|| next_settings(published)).flatten();
+        if newer.is_some() {
+            seen.config = published.config;
+        }
+        if newer.is_some() || published.readings != seen.readings {
+            seen.readings = published.readings;
+            let kept = state.as_ref().map(|it| Settings { snapshot: it.snapshot.clone(), secrets: it.secrets.clone() });
+            *state = newer.or(kept).map(|Settings { snapshot, secrets }| {
+                Rc::new(State { live: Live::new(&snapshot, &secrets, shared::readings()), snapshot, secrets })
+            });
+        }
+        state.clone()
+    })
+}
+
+/// Shared data reaches a worker at once, and routes only when its event loop gets to them. A snapshot waits for both.
+fn next_settings(published: Epoch) -> Option<Settings> {
+    let routes: u64 = host::property(&["xds", "route_name"])?.parse().ok()?;
+    let config = (routes >= published.routes).then(shared::config)?.filter(|config| routes >= config.routes)?;
+    Settings::parse(&config).ok()
+}
+
+/// A UUIDv7: ids that sort by time keep the ledger's index cheap to append to.
+pub fn new_id(now_ms: u64) -> String {
+    let mut random = [0; 10];
+    RANDOM.with_borrow_mut(|rng| rng.fill(&mut random));
+    let id = uuid::Builder::from_unix_timestamp_millis(now_ms, &random).into_uuid();
+    id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}
+
+pub fn add_waiting(id: String, call: &SharedCall) {
+    WAITING.with_borrow_mut(|calls| calls.insert(id, call.clone()));
+}
+
+pub fn waiting(id: &str) -> Option<SharedCall> {
+    WAITING.with_borrow(|calls| calls.get(id).cloned())
+}
+
+pub fn remove_waiting(id: &str) {
+    WAITING.with_borrow_mut(|calls| calls.remove(id));
+}
+
+pub fn hold_refusal(context: u32, until_ms: u64, answer: Answer) {
+    REFUSALS.with_borrow_mut(|refusals| refusals.insert(context, (until_ms, answer)));
+}
+
+pub fn take_refusal(context: u32) -> Option<Answer> {
+    REFUSALS.with_borrow_mut(|refusals| refusals.remove(&context)).map(|(_, answer)| answer)
+}
+
+/// `budget` names the key whose budget the call is charged to.
+pub fn report(call: CallReport, budget: Option<&str>) {
+    REPORTS.with_borrow_mut(|batch| {
+        if let Some(key) = budget {
+            outbox::add_charge(batch, key.to_owned(), call.charge_nano_usd);
+        }
+        batch.count += 1;
+        let _ = CallReports { calls: vec![call] }.encode(&mut batch.calls);
+    });
+}
+
+pub fn tick() {
+    if REPORTS.with_borrow(|batch| batch.count > 0)
+        && let Ok(Some(queue)) = hostcalls::resolve_shared_queue(VM_ID, shared::REPORT_QUEUE)
+    {
+        let _ = hostcalls::enqueue_shared_queue(queue, Some(&REPORTS.take().encode_to_vec()));
+    }
+    memory::release_spare();
+
+    let now = host::now_ms();
+    REFUSALS.with_borrow_mut(|refusals| {
+        for (context, (_, answer)) in refusals.extract_if(.., |_, (until_ms, _)| now >= *until_ms) {
+            if hostcalls::set_effective_context(context).is_ok() {
+                answer.send();
+            }
+        }
+    });
+    let overdue: Vec<SharedCall> =
+        WAITING.with_borrow(|calls| calls.values().filter(|call| call.borrow().is_overdue(now)).cloned().collect());
+    for call in overdue {
+        call.borrow_mut().time_out();
+    }
+}
