@@ -12,6 +12,8 @@ pub struct Preset {
     pub auth: Option<AuthStyle>,
     /// The vendor's conventional variable. It is used only with the vendor's own address.
     pub key_env: Option<&'static str>,
+    /// Sent unless the provider's `headers` give another value.
+    pub headers: &'static [(&'static str, &'static str)],
 }
 
 impl Preset {
@@ -23,6 +25,7 @@ impl Preset {
         base_url: None,
         auth: None,
         key_env: None,
+        headers: &[],
     };
 
     const ANTHROPIC: Self = Self {
@@ -39,7 +42,10 @@ impl Preset {
         Self::ANTHROPIC,
         Self::CLAUDE_CODE,
         Self::vendor("groq", Dialect::Groq, "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-        Self::vendor("copilot", Dialect::Copilot, "https://api.githubcopilot.com", "COPILOT_GITHUB_TOKEN"),
+        Self {
+            headers: &[("editor-version", concat!("turnout/", env!("CARGO_PKG_VERSION")))],
+            ..Self::vendor("copilot", Dialect::Copilot, "https://api.githubcopilot.com", "COPILOT_GITHUB_TOKEN")
+        },
         Self::vendor("openrouter", Dialect::OpenRouter, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
         Self::vendor(
             "gemini",
@@ -61,7 +67,7 @@ impl Preset {
 
     const fn vendor(name: &'static str, dialect: Dialect, base_url: &'static str, key_env: &'static str) -> Self {
         let auth = Some(AuthStyle::Bearer);
-        Self { name, wire: Wire::Chat, dialect, base_url: Some(base_url), auth, key_env: Some(key_env) }
+        Self { name, wire: Wire::Chat, dialect, base_url: Some(base_url), auth, key_env: Some(key_env), headers: &[] }
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -107,7 +107,7 @@ fn source(key: &str, node: &Node<'_>, dir: &Path) -> Option<SecretSource> {
     }
 }
 
-pub(super) fn headers(node: Option<&Node<'_>>) -> BTreeMap<String, Secret> {
+pub(super) fn headers(node: Option<&Node<'_>>, preset: &Preset) -> BTreeMap<String, Secret> {
     let mut headers = BTreeMap::new();
     for (name, node) in entries(node) {
         let name = name.to_ascii_lowercase();
@@ -122,6 +122,9 @@ pub(super) fn headers(node: Option<&Node<'_>>) -> BTreeMap<String, Secret> {
         } else if headers.insert(name, Secret::new(value)).is_some() {
             node.error("this header is written twice; header names ignore case");
         }
+    }
+    for (name, value) in preset.headers {
+        headers.entry((*name).to_owned()).or_insert_with(|| Secret::new(*value));
     }
     headers
 }

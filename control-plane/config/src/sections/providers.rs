@@ -88,7 +88,7 @@ impl Providers {
         }
         let address = endpoint::read(fields, &preset, enabled, dir);
         let (slots, keys) = connection::slots(fields, &preset, address.as_ref().map(|(url, _)| url), dir);
-        let headers = connection::headers(fields.get("headers"));
+        let headers = connection::headers(fields.get("headers"), &preset);
         let provider = Provider {
             id: id.clone(),
             preset: label.unwrap_or_else(|| preset.name.into()),

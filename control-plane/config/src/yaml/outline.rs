@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::str::Chars;
 
 use saphyr_parser::{Event, Parser};
 
@@ -43,6 +44,23 @@ impl Outline {
     }
 }
 
+/// `serde_yaml` binds an alias to the wrong value once a name has been defined twice, so that is refused.
+struct AnchorNames<'a> {
+    rest: Chars<'a>,
+    /// How many characters come before `rest`.
+    index: usize,
+    seen: HashSet<&'a str>,
+}
+
+impl AnchorNames<'_> {
+    /// `start` is the character at which an anchored value begins.
+    fn is_new(&mut self, start: usize) -> bool {
+        self.index += self.rest.by_ref().take(start.saturating_sub(self.index)).count();
+        let after = self.rest.as_str().split_once('&').map_or("", |(_, after)| after);
+        self.seen.insert(after.split(|c: char| c.is_whitespace() || ",[]{}".contains(c)).next().unwrap_or_default())
+    }
+}
+
 struct Scan {
     file: &'static str,
     open: Vec<Open>,
@@ -57,11 +75,17 @@ impl Scan {
             return Err((None, TOO_LARGE.to_owned()));
         }
         let mut root = None;
+        let mut names = AnchorNames { rest: text.chars(), index: 0, seen: HashSet::new() };
         for event in Parser::new_from_str(text) {
             let (event, span) = event
                 .map_err(|error| (Some(error.marker().line()), format!("this is not valid YAML: {}", error.info())))?;
             let line = span.start.line();
             let refuse = |reason: &str| Err((Some(line), reason.to_owned()));
+            if let Event::Scalar(_, _, 1.., _) | Event::SequenceStart(1.., _) | Event::MappingStart(1.., _) = event
+                && !names.is_new(span.start.index())
+            {
+                return refuse("an anchor of this name is defined above; give each its own name");
+            }
             let (line, anchor, outline) = match event {
                 Event::DocumentStart(_) if root.is_some() => return refuse("a file may hold only one YAML document"),
                 Event::SequenceStart(..) | Event::MappingStart(..) if self.open.len() == MAX_DEPTH => {
