@@ -4,7 +4,11 @@ mod client;
 mod connect;
 mod init;
 mod resolve;
+mod keys;
 mod serve;
+mod table;
+mod tokens;
+mod usage;
 mod up;
 
 use std::process::ExitCode;
@@ -18,6 +22,12 @@ pub enum Cli {
     Serve(serve::Args),
     /// Print the Envoy bootstrap that connects to `turnout serve`
     Bootstrap(bootstrap::Args),
+    /// Show who spent what, list calls, or import earlier usage
+    Usage(usage::Args),
+    /// Create, list and revoke the keys that callers present
+    Keys(keys::Args),
+    /// Create, list and revoke operator tokens
+    Tokens(tokens::Args),
     /// Write a working configuration from the provider keys in the environment
     Init(init::Args),
     /// Validate a configuration
@@ -34,6 +44,9 @@ impl Cli {
             Self::Up(args) => up::run(args).await,
             Self::Serve(args) => serve::run(args).await,
             Self::Bootstrap(args) => bootstrap::run(args).await,
+            Self::Usage(args) => usage::run(args).await,
+            Self::Keys(args) => keys::run(args).await,
+            Self::Tokens(args) => tokens::run(args).await,
             Self::Init(args) => init::run(args).await,
             Self::Check(args) => check::run(args).await,
             Self::Resolve(args) => resolve::run(args).await,
