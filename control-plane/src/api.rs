@@ -1,25 +1,43 @@
 //! The control plane's HTTP API. Envoy forwards these paths from the main port.
 
+mod auth;
+mod keys;
+mod reply;
+mod usage;
+mod window;
+
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::routing::get;
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use turnout_routing::{Network, token_digest};
+use turnout_ledger::Role;
+use turnout_routing::Network;
+
+pub use auth::Visitor;
+pub use reply::{Body, Query, Refusal};
 
 use crate::control::Control;
 
 pub fn router(control: Arc<Control>) -> Router {
-    Router::new().route("/api/llm/routing", get(routing)).with_state(control)
+    Router::new()
+        .route("/api/llm/routing", get(routing))
+        .route("/api/llm/routing/behaviour", get(usage::behaviour))
+        .route("/api/llm/usage", get(usage::usage))
+        .route("/api/llm/calls", get(usage::calls))
+        .route("/api/llm/calls/{id}", get(usage::call))
+        .route("/api/llm/keys", get(keys::list))
+        .route("/api/llm/keys/revoke", post(keys::revoke))
+        .route("/api/llm/tokens", get(keys::list_tokens).post(keys::create_token))
+        .route("/api/llm/tokens/revoke", post(keys::revoke_token))
+        .route("/api/llm/{*unknown}", any(async || Refusal::not_found("turnout does not serve this path")))
+        .route("/metrics", get(usage::metrics))
+        .with_state(control)
 }
 
-async fn routing(State(control): State<Arc<Control>>, headers: HeaderMap) -> Result<Json<Value>, StatusCode> {
-    let token = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    if !token.is_some_and(|token| control.accounts.access().borrow().operators.contains(&token_digest(token))) {
-        return Err(StatusCode::UNAUTHORIZED);
-    }
+async fn routing(State(control): State<Arc<Control>>, visitor: Visitor) -> Result<Json<Value>, Refusal> {
+    visitor.operator(Role::Read)?;
     let (loaded, readings) = (control.loaded.borrow(), control.readings.borrow());
     let fleet = control.fleet.borrow();
     let envoys =

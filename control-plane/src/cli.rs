@@ -3,13 +3,13 @@ mod check;
 mod client;
 mod connect;
 mod init;
-mod resolve;
 mod keys;
+mod resolve;
 mod serve;
 mod table;
 mod tokens;
-mod usage;
 mod up;
+mod usage;
 
 use std::process::ExitCode;
 

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use turnout_proto::feed_server::Feed;
-use turnout_proto::{Availability, Config, FORMAT, FromFilter, Hello, ToFilter, from_filter, to_filter};
+use turnout_proto::{Accounts, Availability, Config, FORMAT, FromFilter, Hello, ToFilter, from_filter, to_filter};
 use turnout_routing::{Name, Secrets};
 
 use crate::accounts::Access;
@@ -44,6 +46,8 @@ struct Follower<'a> {
     outgoing: mpsc::Sender<Result<ToFilter, Status>>,
     /// What was last pushed.
     pushed: Option<(Arc<Plan>, Arc<Access>)>,
+    /// The batch that is being recorded. The stream goes on meanwhile, so a busy ledger holds up no revocation.
+    recording: FuturesUnordered<JoinHandle<u64>>,
 }
 
 async fn follow(
@@ -54,7 +58,7 @@ async fn follow(
     let Some(from_filter::Message::Hello(hello)) = incoming.message().await?.and_then(|it| it.message) else {
         bail!("it did not begin with a greeting");
     };
-    let mut follower = Follower { control, hello, outgoing, pushed: None };
+    let mut follower = Follower { control, hello, outgoing, pushed: None, recording: FuturesUnordered::new() };
     let (mut plans, mut fleet) = (control.plans.clone(), control.fleet.subscribe());
     let (mut readings, mut access) = (control.readings.clone(), control.accounts.access());
     let mut heartbeat = tokio::time::interval(HEARTBEAT);
@@ -69,9 +73,13 @@ async fn follow(
                 changed?;
                 follower.push_availability().await?;
             }
+            Some(sequence) = follower.recording.next() => follower.push_totals(&follower.plan(), Some(sequence?)).await?,
             _ = heartbeat.tick() => {
                 follower.push_availability().await?;
-                follower.push_totals(&follower.plan()).await?;
+                // Totals that hold an unacknowledged batch would make the filter count it twice.
+                if follower.recording.is_empty() {
+                    follower.push_totals(&follower.plan(), None).await?;
+                }
             }
             message = incoming.message() => follower.receive(message?.context("Envoy closed it")?).await?,
         }
@@ -95,8 +103,9 @@ impl Follower<'_> {
         if self.pushed.as_ref().is_some_and(|pushed| Arc::ptr_eq(&pushed.0, &plan) && Arc::ptr_eq(&pushed.1, &access)) {
             return Ok(());
         }
-        let mut secrets = Secrets { operators: access.operators.clone(), ..Secrets::clone(&plan.secrets) };
-        secrets.tokens.retain(|digest, _| !access.revoked.contains(digest));
+        let operators = access.operators.keys().cloned().collect();
+        let mut secrets = Secrets { operators, ..Secrets::clone(&plan.secrets) };
+        secrets.tokens.retain(|digest, _| !access.revoked.contains_key(digest));
         let config = Config {
             format: FORMAT,
             revision: plan.revision,
@@ -105,7 +114,7 @@ impl Follower<'_> {
             routes: plan.topology.revision,
         };
         // A budget must not serve a single call before its spend is known.
-        self.push_totals(&plan).await?;
+        self.push_totals(&plan, None).await?;
         self.push_availability().await?;
         self.send(to_filter::Message::Config(config)).await?;
         self.pushed = Some((plan, access));
@@ -117,16 +126,20 @@ impl Follower<'_> {
         self.send(to_filter::Message::Availability(Availability { readings, ttl_ms: READINGS_TTL_MS })).await
     }
 
-    async fn push_totals(&self, plan: &Plan) -> Result<()> {
-        self.send(to_filter::Message::Accounts(self.control.accounts.totals(&plan.config).await)).await
+    async fn push_totals(&self, plan: &Plan, acknowledged: Option<u64>) -> Result<()> {
+        let spend = self.control.accounts.spend(&plan.config).await;
+        self.send(to_filter::Message::Accounts(Accounts { acknowledged, spend })).await
     }
 
     async fn receive(&self, message: FromFilter) -> Result<()> {
         let node = &self.hello.node;
         match message.message {
             Some(from_filter::Message::Reports(batch)) => {
-                let accounts = self.control.accounts.record(&self.hello.instance, batch, &self.plan().config).await;
-                self.send(to_filter::Message::Accounts(accounts)).await?;
+                self.recording.push(self.control.accounts.record(
+                    &self.hello.instance,
+                    batch,
+                    self.plan().config.clone(),
+                ));
             }
             Some(from_filter::Message::ConfigAck(ack)) if !ack.error.is_empty() => {
                 tracing::error!("the filter in {node} refused the configuration: {}", ack.error);

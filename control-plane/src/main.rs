@@ -11,6 +11,7 @@ mod plan;
 mod probes;
 mod server;
 mod state;
+mod telemetry;
 mod watch;
 mod xds;
 

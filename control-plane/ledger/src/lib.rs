@@ -47,6 +47,8 @@ pub struct Ledger {
     readers: SqlitePool,
     /// Held for the whole of a batch, so that it changes in step with the file.
     books: Mutex<record::Books>,
+    /// Saved or not. It has a lock of its own, so that asking for it never waits for the disk.
+    spending: Mutex<spend::Spending>,
 }
 
 impl Ledger {
@@ -55,8 +57,8 @@ impl Ledger {
         let path = state.join("ledger.sqlite");
         let writer = database::open(&path, &[include_str!("../migrations/ledger/1_create.sql")]).await?;
         let readers = database::readers(&path);
-        let books = record::Books::new(spend::Spending::load(&writer).await?);
-        Ok(Self { writer, readers, books: Mutex::new(books) })
+        let spending = Mutex::new(spend::Spending::load(&writer).await?);
+        Ok(Self { writer, readers, books: Mutex::default(), spending })
     }
 
     async fn write(&self) -> sqlx::Result<Transaction<'static, Sqlite>> {

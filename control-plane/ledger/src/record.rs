@@ -33,8 +33,6 @@ pub struct Receipt {
 /// What is known beyond the file.
 #[derive(Default)]
 pub struct Books {
-    /// Saved or not.
-    pub spending: Spending,
     unsaved_spending: Spending,
     pub unsaved_losses: Losses,
     /// The highest count of dropped reports that each instance has stated.
@@ -44,10 +42,6 @@ pub struct Books {
 }
 
 impl Books {
-    pub fn new(spending: Spending) -> Self {
-        Self { spending, ..Self::default() }
-    }
-
     fn drop_calls(&mut self, calls: &[Call]) {
         self.unsaved_spending.charge(calls);
         let [recent, older] = &mut self.dropped;
@@ -75,7 +69,7 @@ impl Ledger {
                 result => break result.err(),
             }
         };
-        books.spending.charge(&calls);
+        self.spending.lock().await.charge(&calls);
         if failure.is_some() {
             lost.write_failed = calls.len() as u64;
             books.unsaved_losses.add(&instance, Cause::WriteFailed, now_ms, lost.write_failed);

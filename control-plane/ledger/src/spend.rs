@@ -63,9 +63,9 @@ impl Ledger {
     /// What each key has been charged from a midnight on, in billionths of a dollar. Calls whose rows could not be
     /// written count too.
     pub async fn spent(&self, keys: &[(&str, i64)]) -> Vec<u64> {
-        let books = self.books.lock().await;
+        let spending = self.spending.lock().await;
         let spent = |(key, since_ms): &(&str, i64)| {
-            let days = books.spending.0.get(*key).into_iter().flat_map(|days| days.range(since_ms..));
+            let days = spending.0.get(*key).into_iter().flat_map(|days| days.range(since_ms..));
             days.fold(0u64, |total, (_, nano_usd)| total.saturating_add(nano_usd.unsigned_abs()))
         };
         keys.iter().map(spent).collect()

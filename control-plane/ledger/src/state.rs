@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sqlx::SqlitePool;
 
 use crate::column::{Column, words};
@@ -20,8 +20,10 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct OperatorToken {
+    #[serde(skip)]
+    pub digest: String,
     pub name: String,
     pub role: Role,
     pub created_ms: i64,
@@ -77,12 +79,6 @@ impl StateStore {
         Ok(query.bind(now_ms).bind(name).execute(&self.0).await?.rows_affected() > 0)
     }
 
-    /// The live token with that digest.
-    pub async fn token(&self, digest: &str) -> Result<Option<OperatorToken>, Error> {
-        let query = sqlx::query("SELECT * FROM operator_tokens WHERE digest = ? AND revoked_ms IS NULL");
-        Ok(query.bind(digest).try_map(read_token).fetch_optional(&self.0).await?)
-    }
-
     /// Revoked ones too, oldest first.
     pub async fn tokens(&self) -> Result<Vec<OperatorToken>, Error> {
         let query = sqlx::query("SELECT * FROM operator_tokens ORDER BY created_ms, name");
@@ -92,6 +88,7 @@ impl StateStore {
 
 fn read_token(row: sqlx::sqlite::SqliteRow) -> sqlx::Result<OperatorToken> {
     Ok(OperatorToken {
+        digest: Column::read(&row, "digest")?,
         name: Column::read(&row, "name")?,
         role: Column::read(&row, "role")?,
         created_ms: Column::read(&row, "created_ms")?,

@@ -42,7 +42,11 @@ impl Tokens {
             live.map(|OperatorToken { digest, name, role, .. }| (digest, Operator { name, role })).collect();
         let first = Operator { name: FIRST_OPERATOR.to_owned(), role: Role::Admin };
         operators.insert(token_digest(state.admin_token()?.expose()), first);
-        Ok(Self { store, access: watch::Sender::new(Arc::new(Access { revoked, operators })), unsaved: Mutex::default() })
+        Ok(Self {
+            store,
+            access: watch::Sender::new(Arc::new(Access { revoked, operators })),
+            unsaved: Mutex::default(),
+        })
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Access>> {
@@ -70,7 +74,7 @@ impl Tokens {
     /// It is in force at once. After an error it stays so, and [`Tokens::save`] tries again.
     pub async fn revoke_key(&self, revocation: Revocation) -> Result<(), Error> {
         let mut unsaved = self.unsaved.lock().await;
-        self.change(|access| drop(access.revoked.entry(revocation.digest.clone()).or_insert(revocation.clone())));
+        self.change(|access| _ = access.revoked.entry(revocation.digest.clone()).or_insert(revocation.clone()));
         unsaved.push(revocation);
         drop(unsaved);
         self.save().await

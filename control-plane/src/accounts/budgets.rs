@@ -25,7 +25,9 @@ impl Accounts {
         });
         let starts: Vec<_> = budgets.clone().map(|(key, _, [start, _])| (&**key, start.as_millisecond())).collect();
         let spent = budgets.zip(self.ledger.spent(&starts).await);
-        spent.map(|((key, budget, [_, resets]), nano_usd)| Standing { key: key.clone(), budget, nano_usd, resets }).collect()
+        spent
+            .map(|((key, budget, [_, resets]), nano_usd)| Standing { key: key.clone(), budget, nano_usd, resets })
+            .collect()
     }
 }
 

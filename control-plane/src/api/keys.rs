@@ -105,7 +105,8 @@ pub async fn create_token(
         return Err(Refusal::invalid(format!("a token's name {rule}")));
     }
     let token = crate::state::random_token().map(|random| format!("to-{random}"));
-    let token = token.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL", error.to_string()))?;
+    let token =
+        token.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL", error.to_string()))?;
     control.accounts.tokens.add_operator(Operator { name: name.clone(), role }, &token).await?;
     tracing::info!(name, role = role.name(), operator, "an operator token was made");
     Ok(Json(json!({ "name": name, "role": role, "token": token })))

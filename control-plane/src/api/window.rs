@@ -21,7 +21,8 @@ pub fn parse(
             "all" => (None, None),
             text => {
                 let hours = text.parse::<f64>().ok().filter(|hours| hours.is_finite());
-                let hours = hours.ok_or_else(|| Refusal::invalid(format!("hours: {text:?} is not a number, or all")))?;
+                let hours =
+                    hours.ok_or_else(|| Refusal::invalid(format!("hours: {text:?} is not a number, or all")))?;
                 let hours = hours.max(1.0);
                 (Some(now.as_millisecond().saturating_sub((hours * HOUR_MS as f64) as i64)), Some(hours))
             }

@@ -43,7 +43,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Command::Create(args) => create::run(&args)?,
         Command::List { json, remote } => {
             let answer: Value = remote.client()?.get("/api/llm/keys", &()).await?;
-            if json { writeln!(stdout(), "{:#}", answer["keys"])? } else { table(&answer["keys"]).print(&mut stdout())? }
+            if json {
+                writeln!(stdout(), "{:#}", answer["keys"])?
+            } else {
+                table(&answer["keys"]).print(&mut stdout())?
+            }
         }
         Command::Revoke { name, remote } => {
             let client = remote.client()?;
@@ -57,7 +61,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn table(keys: &Value) -> Table {
     let mut table = Table::new(["name", "status", "allow", "agent", "job"], &["rpm", "tpm", "budget", "spent"]);
     for key in items(keys) {
-        let [name, status, agent, job, rpm, tpm] = ["name", "status", "agent", "job", "rpm", "tpm"].map(|field| cell(&key[field]));
+        let [name, status, agent, job, rpm, tpm] =
+            ["name", "status", "agent", "job", "rpm", "tpm"].map(|field| cell(&key[field]));
         let allow = match &key["allow"] {
             Value::Null => "*".to_owned(),
             patterns => items(patterns).map(cell).collect::<Vec<_>>().join(" "),

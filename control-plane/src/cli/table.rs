@@ -42,13 +42,15 @@ impl Table {
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
         let shown = |cell: &String| if cell.is_empty() { "-".to_owned() } else { printable(cell) };
         let rows: Vec<Vec<_>> = self.rows.iter().map(|row| row.iter().map(shown).collect()).collect();
-        let width = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max();
+        let width =
+            |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max();
         let widths: Vec<_> = (0..).map_while(width).collect();
         for row in &rows {
-            let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| match column < self.first_figure {
-                true => format!("{cell:<width$}"),
-                false => format!("{cell:>width$}"),
-            });
+            let cells =
+                row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| match column < self.first_figure {
+                    true => format!("{cell:<width$}"),
+                    false => format!("{cell:>width$}"),
+                });
             writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
         }
         Ok(())

@@ -53,14 +53,23 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             let client = remote.client()?;
             let request = client.request(Method::POST, "/api/llm/tokens").json(&json!({ "name": name, "role": role }));
             let made: Value = client.send(request).await?.json().await?;
-            if json { writeln!(stdout(), "{made:#}")? } else { writeln!(stdout(), "{}", cell(&made["token"]))? }
+            if json {
+                writeln!(stdout(), "{made:#}")?
+            } else {
+                writeln!(stdout(), "{}", cell(&made["token"]))?
+            }
             writeln!(stderr(), "Made the {} token {name}. Only its hash is stored, so keep it now.", role.name())?;
         }
         Command::List { json, remote } => {
             let answer: Value = remote.client()?.get("/api/llm/tokens", &()).await?;
             let mut table = Table::new(["name", "role", "created", "revoked"], &[]);
             for token in items(&answer["tokens"]) {
-                table.push([cell(&token["name"]), cell(&token["role"]), time(&token["created_ms"]), time(&token["revoked_ms"])]);
+                table.push([
+                    cell(&token["name"]),
+                    cell(&token["role"]),
+                    time(&token["created_ms"]),
+                    time(&token["revoked_ms"]),
+                ]);
             }
             if json { writeln!(stdout(), "{:#}", answer["tokens"])? } else { table.print(&mut stdout())? }
         }

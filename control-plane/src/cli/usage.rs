@@ -114,7 +114,10 @@ async fn summarise(args: Args) -> anyhow::Result<()> {
             table.push(names.into_iter().chain(FIGURES.map(|name| cell(&row[name]))).chain([marked_cost(row)]));
         };
         items(&usage["rows"]).for_each(|row| push(names(row), row));
-        push((0..groups.len()).map(|column| if column == 0 { "total" } else { " " }.to_owned()).collect(), &usage["totals"]);
+        push(
+            (0..groups.len()).map(|column| if column == 0 { "total" } else { " " }.to_owned()).collect(),
+            &usage["totals"],
+        );
         table.print(out)?;
         let notes = notes(&usage["totals"]).chain(loss(&usage)).collect::<Vec<_>>();
         if !notes.is_empty() {

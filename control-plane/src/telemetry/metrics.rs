@@ -144,7 +144,8 @@ impl Metrics {
         // Made afresh, so that a budget that is removed leaves no series behind.
         let mut current = Registry::with_prefix("turnout");
         let limits = add(&mut current, "budget_limit_usd", "Each key's budget", By::<1, Level>::default());
-        let spends = add(&mut current, "budget_spent_usd", "What it has spent in this period", By::<1, Level>::default());
+        let spends =
+            add(&mut current, "budget_spent_usd", "What it has spent in this period", By::<1, Level>::default());
         for (key, limit, spent) in budgets {
             limits.get_or_create(&set([("key", key)])).set(limit);
             spends.get_or_create(&set([("key", key)])).set(spent);

@@ -40,7 +40,8 @@ impl Traces {
         if variable("OTEL_BSP_MAX_QUEUE_SIZE").is_none() {
             batches = batches.with_max_queue_size(QUEUED_SPANS);
         }
-        let mut resource = Resource::builder().with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
+        let mut resource =
+            Resource::builder().with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
         let listed = variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|list| list.contains("service.name="));
         if !listed && variable("OTEL_SERVICE_NAME").is_none() {
             resource = resource.with_service_name("turnout");
@@ -158,7 +159,8 @@ fn attempt_attributes(call: &Call, attempt: &Attempt, snapshot: &Snapshot) -> Ve
             KeyValue::new("gen_ai.usage.cache_creation.input_tokens", tokens.cache_write),
             KeyValue::new("turnout.usage.estimated", tokens.estimated),
         ]);
-        attributes.extend(attempt.cost_nano_usd.map(|cost| KeyValue::new("turnout.cost_usd", usd(cost.unsigned_abs()))));
+        attributes
+            .extend(attempt.cost_nano_usd.map(|cost| KeyValue::new("turnout.cost_usd", usd(cost.unsigned_abs()))));
     }
     attributes
 }

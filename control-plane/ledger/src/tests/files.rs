@@ -53,7 +53,7 @@ async fn an_operator_tokens_name_is_free_again_once_it_is_revoked() {
     assert!(store.revoke_token("ops", 3).await.unwrap());
     assert!(!store.revoke_token("ops", 4).await.unwrap());
     store.add_token("ops", Role::Admin, "new", 5).await.unwrap();
-    assert_eq!(store.token("old").await.unwrap(), None);
-    assert_eq!(store.token("new").await.unwrap().unwrap().role, Role::Admin);
-    assert_eq!(store.tokens().await.unwrap().iter().map(|token| token.revoked_ms).collect::<Vec<_>>(), [Some(3), None]);
+    let tokens = store.tokens().await.unwrap();
+    let tokens: Vec<_> = tokens.iter().map(|token| (&*token.digest, token.role, token.revoked_ms)).collect();
+    assert_eq!(tokens, [("old", Role::Read, Some(3)), ("new", Role::Admin, None)]);
 }

@@ -81,9 +81,8 @@ pub async fn list(args: List) -> anyhow::Result<()> {
         for call in items(&page["calls"]) {
             match args.format {
                 Format { json: true, .. } => calls.push(call.clone()),
-                Format { csv: true, .. } => {
-                    table.push(CSV.map(|field| cell(&call[field])).into_iter().chain([exact_cost(&call["total_cost_usd"])]))
-                }
+                Format { csv: true, .. } => table
+                    .push(CSV.map(|field| cell(&call[field])).into_iter().chain([exact_cost(&call["total_cost_usd"])])),
                 _ => table.push(row(call)),
             }
         }
@@ -103,7 +102,8 @@ fn row(call: &Value) -> [String; 9] {
     let counts = ["total_tokens", "cache_read_tokens", "cache_write_tokens"].map(|field| call[field].as_u64());
     let estimated = if call["tokens_estimated"] == true { "~" } else { "" };
     let tokens = format!("{estimated}{}", counts.into_iter().flatten().sum::<u64>());
-    let [id, key, route, outcome, ms] = ["id", "key", "route_key", "outcome", "latency_ms"].map(|field| cell(&call[field]));
+    let [id, key, route, outcome, ms] =
+        ["id", "key", "route_key", "outcome", "latency_ms"].map(|field| cell(&call[field]));
     [id, time(&call["started_ms"]), key, route, spec(call), outcome, ms, tokens, cost(&call["total_cost_usd"])]
 }
 
@@ -120,7 +120,11 @@ pub async fn one(args: One) -> anyhow::Result<()> {
     let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     ensure!(is_id, "{id:?} is not a request id; see a reply's x-turnout-request-id, or `turnout usage calls`");
     let call: Value = args.remote.client()?.get(&format!("/api/llm/calls/{id}"), &()).await?;
-    if args.json { writeln!(stdout(), "{call:#}")? } else { tell(&call, &mut stdout().lock())? }
+    if args.json {
+        writeln!(stdout(), "{call:#}")?
+    } else {
+        tell(&call, &mut stdout().lock())?
+    }
     Ok(())
 }
 
@@ -148,7 +152,12 @@ fn tell(call: &Value, out: &mut impl Write) -> io::Result<()> {
     }
     for attempt in items(&trail["attempts"]) {
         let result = facts(attempt, &[("", "error", ""), ("status ", "status", ""), ("", "ms", " ms")]);
-        let counts = [("", "input", " in"), ("", "output", " out"), ("", "cache_read", " cache read"), ("", "cache_write", " cache write")];
+        let counts = [
+            ("", "input", " in"),
+            ("", "output", " out"),
+            ("", "cache_read", " cache read"),
+            ("", "cache_write", " cache write"),
+        ];
         let estimated = if attempt["tokens"]["estimated"] == true { " (estimated)" } else { "" };
         let tokens = facts(&attempt["tokens"], &counts) + estimated;
         lines.push(("attempt", format!("{}: {}", spec(attempt), joined([result, tokens], "; "))));

@@ -35,7 +35,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         let (backfill, unrecorded, known) = (imported.backfill, imported.unrecorded, imported.already_imported);
         let new = backfill + unrecorded;
-        writeln!(stdout(), "imported {new} rows ({backfill} backfill, {unrecorded} unrecorded); {known} were there already")?;
+        writeln!(
+            stdout(),
+            "imported {new} rows ({backfill} backfill, {unrecorded} unrecorded); {known} were there already"
+        )?;
     }
     imported.problems.iter().try_for_each(|problem| writeln!(stderr(), "error: {}", printable(problem)))?;
     ensure!(imported.unreadable == 0, "{} rows were left out; mend them and import again", imported.unreadable);
