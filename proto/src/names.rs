@@ -19,6 +19,8 @@ pub const NEXT_CLUSTER: &str = "turnout_next";
 pub const CONTROL_HEADER: &str = "x-turnout-control";
 /// On a response: the router is to make the next attempt.
 pub const ADVANCE_HEADER: &str = "x-turnout-advance";
+/// Envoy matches no route for a request without this. No provider is sent it, so a redirect has to bring it back.
+pub const SCHEME_HEADER: &str = "x-forwarded-proto";
 /// On a request through the hop: where it goes, and for how many milliseconds to wait.
 pub const HOP_CLUSTER_HEADER: &str = "x-turnout-hop-cluster";
 pub const HOP_TIMEOUT_HEADER: &str = "x-turnout-hop-timeout";

@@ -6,16 +6,19 @@ use std::time::Duration;
 use envoy_types::pb::envoy::config::cluster::v3::UpstreamConnectionOptions;
 use envoy_types::pb::envoy::config::cluster::v3::cluster::{ClusterDiscoveryType, CustomClusterType, DiscoveryType};
 use envoy_types::pb::envoy::config::cluster::v3::{CircuitBreakers, Cluster, circuit_breakers};
-use envoy_types::pb::envoy::config::core::v3::{Address, TcpKeepalive};
+use envoy_types::pb::envoy::config::core::v3::{Address, TcpKeepalive, TypedExtensionConfig};
 use envoy_types::pb::envoy::config::endpoint::v3::lb_endpoint::HostIdentifier;
 use envoy_types::pb::envoy::config::endpoint::v3::{ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints};
+use envoy_types::pb::envoy::extensions::clusters::common::dns::v3::DnsLookupFamily;
+use envoy_types::pb::envoy::extensions::clusters::dns::v3::{DnsCluster, dns_cluster::RefreshRate};
+use envoy_types::pb::envoy::extensions::network::dns_resolver::cares::v3::CaresDnsResolverConfig;
+use envoy_types::pb::google::protobuf::UInt64Value;
+use envoy_types::util::pack_any;
 use serde_json::{Value, json};
 use turnout_proto::names::HOP_CLUSTER;
 
 use super::bootstrap::NodeFiles;
-use super::extension::{
-    BUFFER_BYTES, any, count, duration, http2_options, internal, socket, tls_socket, typed, verified_tls,
-};
+use super::extension::{BUFFER_BYTES, any, count, duration, http2_options, internal, socket, tls_socket, verified_tls};
 use crate::plan::Destination;
 
 /// Envoy's default circuit breakers let only three retries run at once, and every fallback is a retry.
@@ -59,17 +62,25 @@ fn reaching(name: &str, host: &str, port: u16, connect_timeout: Duration) -> Clu
         return cluster;
     }
     // A new cluster holds up the rollout until its name has resolved or failed to.
-    let resolver = json!({ "query_timeout_seconds": 1, "query_tries": 2 });
-    let dns = json!({
-        "dns_lookup_family": "V4_PREFERRED",
-        "dns_refresh_rate": "30s",
-        "dns_failure_refresh_rate": { "base_interval": "1s", "max_interval": "10s" },
-        "typed_dns_resolver_config": {
-            "name": "envoy.network.dns_resolver.cares",
-            "typed_config": typed("network.dns_resolver.cares.v3.CaresDnsResolverConfig", resolver),
-        },
-    });
-    let typed_config = Some(any("clusters.dns.v3.DnsCluster", dns));
+    let resolver = CaresDnsResolverConfig {
+        query_timeout_seconds: Some(UInt64Value { value: 1 }),
+        query_tries: count(2),
+        ..CaresDnsResolverConfig::default()
+    };
+    let dns = DnsCluster {
+        dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
+        dns_refresh_rate: duration(Duration::from_secs(30)),
+        dns_failure_refresh_rate: Some(RefreshRate {
+            base_interval: duration(Duration::from_secs(1)),
+            max_interval: duration(Duration::from_secs(10)),
+        }),
+        typed_dns_resolver_config: Some(TypedExtensionConfig {
+            name: "envoy.network.dns_resolver.cares".to_owned(),
+            typed_config: Some(pack_any(resolver)),
+        }),
+        ..DnsCluster::default()
+    };
+    let typed_config = Some(pack_any(dns));
     let kind = CustomClusterType { name: "envoy.cluster.dns".to_owned(), typed_config };
     cluster.cluster_discovery_type = Some(ClusterDiscoveryType::ClusterType(kind));
     // A cluster with no endpoint ends the chain. Nothing can listen on port 0, so this one fails like any other.

@@ -7,7 +7,7 @@ use envoy_types::pb::envoy::config::listener::v3::{Filter, FilterChain, Listener
 use envoy_types::pb::google::protobuf::{Any, BoolValue};
 use serde_json::{Value, json};
 use turnout_proto::names::{
-    ATTEMPT_ROLE, FRONT_ROLE, HOP_CLUSTER, HOP_CLUSTER_HEADER, HOP_FAILED_HEADER, HOP_TIMEOUT_HEADER,
+    ATTEMPT_ROLE, FRONT_ROLE, HOP_CLUSTER, HOP_CLUSTER_HEADER, HOP_FAILED_HEADER, HOP_TIMEOUT_HEADER, SCHEME_HEADER,
 };
 
 use super::bootstrap::NodeFiles;
@@ -67,7 +67,7 @@ pub(super) fn hop() -> Listener {
     let route = json!({
         "match": { "prefix": "/" },
         "route": { "cluster_header": HOP_CLUSTER_HEADER, "timeout": "0s" },
-        "request_headers_to_remove": [HOP_CLUSTER_HEADER, HOP_TIMEOUT_HEADER, "x-forwarded-proto"],
+        "request_headers_to_remove": [HOP_CLUSTER_HEADER, HOP_TIMEOUT_HEADER, SCHEME_HEADER],
         "response_headers_to_remove": [HOP_FAILED_HEADER],
     });
     let manager = json!({

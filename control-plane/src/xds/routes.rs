@@ -12,7 +12,7 @@ use envoy_types::pb::envoy::config::route::v3::{
 };
 use envoy_types::pb::google::protobuf::UInt64Value;
 use serde_json::{Map, json};
-use turnout_proto::names::{ADVANCE_HEADER, CONTROL_CLUSTER, CONTROL_HEADER, HOP_CLUSTER, NEXT_CLUSTER};
+use turnout_proto::names::{ADVANCE_HEADER, CONTROL_CLUSTER, CONTROL_HEADER, HOP_CLUSTER, NEXT_CLUSTER, SCHEME_HEADER};
 use turnout_routing::Limits;
 
 use super::extension::{any, count, duration, typed};
@@ -88,6 +88,7 @@ fn calls<'a>(clusters: impl Iterator<Item = &'a str>) -> RouteAction {
             max_internal_redirects: count(u32::from(u16::MAX)),
             redirect_response_codes: vec![307],
             allow_cross_scheme_redirect: true,
+            response_headers_to_copy: vec![SCHEME_HEADER.to_owned()],
             ..InternalRedirectPolicy::default()
         }),
         ..RouteAction::default()

@@ -12,6 +12,7 @@ use std::rc::Rc;
 
 use proxy_wasm::hostcalls;
 use proxy_wasm::types::{Action, MapType};
+use turnout_proto::names::SCHEME_HEADER;
 use turnout_proto::{self as proto, Outcome};
 use turnout_routing::{Candidate, Decision, Facts, Refusal, Seal, Step, Walk};
 use turnout_wire::{ApiError, FailureClass, Operation, Outbound, Prepared, Reply, ReplyPlan, Request, Usage};
@@ -148,8 +149,7 @@ impl Call {
             (":scheme", "http"),
             (":authority", "turnout"),
             (":path", "/"),
-            // Envoy matches no route without it.
-            ("x-forwarded-proto", "http"),
+            (SCHEME_HEADER, "http"),
             ("x-envoy-max-retries", &retries),
             ("x-envoy-upstream-rq-per-try-timeout-ms", &timeout),
         ];

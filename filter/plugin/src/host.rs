@@ -34,7 +34,7 @@ pub fn is_private(header: &str) -> bool {
     header.starts_with("x-envoy-") || header.starts_with("x-turnout-")
 }
 
-/// Replaces the whole map.
+/// Replaces the whole map. Envoy withdraws a map once it has been let through, and the SDK then panics.
 pub fn set_headers(map: MapType, headers: Vec<(&str, &str)>) {
     let _ = hostcalls::set_map(map, headers);
 }

@@ -4,7 +4,7 @@ use std::mem::{replace, take};
 
 use proxy_wasm::types::{Action, MapType};
 use serde_json::{Value, json};
-use turnout_proto::names::ADVANCE_HEADER;
+use turnout_proto::names::{ADVANCE_HEADER, SCHEME_HEADER};
 use turnout_routing::Candidate;
 use turnout_wire::{ApiError, Failure, FailureClass, Operation};
 
@@ -90,7 +90,7 @@ impl Call {
             return Action::Pause;
         }
         let location = ["http://turnout", RESUME_PATH, self.id()].concat();
-        let headers = vec![(":status", "307"), ("location", &location), (ADVANCE_HEADER, "1")];
+        let headers = vec![(":status", "307"), ("location", &location), (SCHEME_HEADER, "http"), (ADVANCE_HEADER, "1")];
         host::set_headers(MapType::HttpResponseHeaders, headers);
         Action::Continue
     }
