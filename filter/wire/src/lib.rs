@@ -22,5 +22,5 @@ pub use dialect::{Dialect, ModelTraits, Operation, Thinking, Wire};
 pub use encoding::decode_body;
 pub use error::ApiError;
 pub use reply::{Failure, Reply, ReplyHead, ReplyPlan, Served, Step, flatten_completion};
-pub use request::{Outbound, Prepared, Request, Summary, Target, Unfit};
+pub use request::{Outbound, Passage, Prepared, Request, Summary, Target, Turn, Unfit};
 pub use usage::Usage;

@@ -1,5 +1,6 @@
 //! A caller's request: scanned once, then prepared afresh for each attempt.
 
+mod ask;
 mod estimate;
 mod headers;
 mod outbound;
@@ -9,6 +10,7 @@ mod target;
 
 use std::ops::Range;
 
+pub use ask::{Passage, Turn};
 pub use outbound::Outbound;
 pub(crate) use scan::{Has, Message};
 pub use summary::Summary;
@@ -93,7 +95,7 @@ impl Request {
 
     /// The messages or input items in which the scan saw something of note.
     pub(crate) fn messages(&self) -> impl Iterator<Item = (Json<'_>, Has)> {
-        self.outline.messages.iter().map(|Message { span, has }| (Json::new(self.slice(span)), *has))
+        self.outline.messages.iter().map(|Message { span, has, .. }| (Json::new(self.slice(span)), *has))
     }
 
     /// Whether the scan saw any of `has` in any message.

@@ -1,6 +1,6 @@
 //! The one pass over a request. It checks the grammar, and notes the places that an attempt may need to edit.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, mem, ops::Range};
 
 use crate::ids::SHORT_ID;
 use crate::json::{Cursor, Fault, MAX_DEPTH};
@@ -11,7 +11,7 @@ const MAX_FIELDS: usize = 1024;
 bitflags::bitflags! {
     /// What the scan saw in a message, its parts included.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Has: u16 {
+    pub(crate) struct Has: u32 {
         const USER = 1;
         const ASSISTANT = 1 << 1;
         const SYSTEM = 1 << 2;
@@ -28,6 +28,10 @@ bitflags::bitflags! {
         const IMAGE = 1 << 11;
         const ITEM_REFERENCE = 1 << 12;
         const OUTPUT_CONFIG = 1 << 13;
+        /// A tool's output, as a Responses item.
+        const OUTPUT = 1 << 16;
+        /// A result that is marked as an error.
+        const FAILED = 1 << 17;
     }
 }
 
@@ -41,6 +45,9 @@ pub(super) struct Field {
 pub(crate) struct Message {
     pub span: Range<usize>,
     pub has: Has,
+    /// Its last string of text outside a tool result, and its last inside one. Both include their quotes.
+    pub text: Range<usize>,
+    pub result: Range<usize>,
 }
 
 #[derive(Default)]
@@ -52,6 +59,9 @@ pub(super) struct Outline {
     /// Bytes of media and signatures, which are not text.
     pub opaque_bytes: usize,
     pub attachments: u64,
+    /// Those of the message that is being read.
+    text: Range<usize>,
+    result: Range<usize>,
 }
 
 pub(super) fn outline(operation: Operation, body: &[u8]) -> Result<Outline, ApiError> {
@@ -103,9 +113,10 @@ impl Outline {
     fn read_message(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         let start = cursor.start();
         let has = self.read_part(cursor)?;
+        let (text, result) = (mem::take(&mut self.text), mem::take(&mut self.result));
         if !has.is_empty() {
             self.has |= has;
-            self.messages.push(Message { span: start..cursor.position(), has });
+            self.messages.push(Message { span: start..cursor.position(), has, text, result });
         }
         Ok(())
     }
@@ -117,6 +128,7 @@ impl Outline {
         }
         let (start, opaque_before) = (cursor.position(), self.opaque_bytes);
         let (mut has, mut is_media) = (Has::empty(), false);
+        let (text_before, mut is_result) = (self.text.clone(), false);
         cursor.object(|cursor, key| {
             if cursor.peek() == b'[' && matches!(key, b"content" | b"output" | b"tool_calls") {
                 has |= if key == b"tool_calls" { Has::CALL } else { Has::empty() };
@@ -129,6 +141,7 @@ impl Outline {
                 b"type" => {
                     let kind = value.word();
                     is_media = is_attachment(&kind);
+                    is_result |= part_kind(&kind) == Has::OUTPUT;
                     part_kind(&kind)
                 }
                 b"signature" | b"encrypted_content" | b"extra_content" | b"reasoning_details" => {
@@ -136,7 +149,15 @@ impl Outline {
                     Has::SIGNED
                 }
                 b"id" => Has::ID | long_id(),
-                b"tool_call_id" | b"tool_use_id" => Has::RESULT | long_id(),
+                b"tool_call_id" | b"tool_use_id" => {
+                    is_result = true;
+                    Has::RESULT | long_id()
+                }
+                b"content" | b"text" | b"output" => {
+                    self.text = cursor.position() - value.raw().len()..cursor.position();
+                    Has::empty()
+                }
+                b"is_error" if value.boolean() == Some(true) => Has::FAILED,
                 b"reasoning_content" => Has::REASONING_TEXT,
                 b"output_config" => Has::OUTPUT_CONFIG,
                 b"tools" if value.has_items() => Has::TOOLS,
@@ -144,6 +165,9 @@ impl Outline {
             };
             Ok(())
         })?;
+        if is_result {
+            self.result = mem::replace(&mut self.text, text_before);
+        }
         if is_media {
             self.attachments += 1;
             self.opaque_bytes = opaque_before + (cursor.position() - start);
@@ -168,6 +192,7 @@ fn part_kind(kind: &[u8]) -> Has {
         b"thinking" | b"redacted_thinking" | b"reasoning" => Has::SIGNED,
         b"tool_use" => Has::CALL,
         b"item_reference" => Has::ITEM_REFERENCE,
+        b"function_call_output" | b"custom_tool_call_output" | b"local_shell_call_output" => Has::OUTPUT,
         _ => Has::empty(),
     }
 }
