@@ -15,10 +15,11 @@ use sha2::{Digest, Sha256};
 use turnout_routing::{Name, Secret, Snapshot};
 use url::Url;
 
-pub use files::Files;
+pub use files::{Files, Place};
 pub use presets::Preset;
 pub use problem::{Problem, Problems};
 pub use sections::is_header_value;
+pub use yaml::expand;
 
 use crate::yaml::Document;
 

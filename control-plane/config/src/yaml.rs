@@ -1,5 +1,6 @@
 //! A YAML file whose values know where they stand, and which collects what is wrong with them.
 
+mod expand;
 mod node;
 mod outline;
 mod values;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 
 use serde_yaml::Value;
 
+pub use expand::expand;
 pub(crate) use node::{Fields, Node};
 use outline::Outline;
 
