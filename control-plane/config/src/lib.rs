@@ -18,7 +18,7 @@ use url::Url;
 pub use files::{Files, Place};
 pub use presets::Preset;
 pub use problem::{Problem, Problems};
-pub use sections::is_header_value;
+pub use sections::{holds_anchors, is_header_value};
 pub use yaml::expand;
 
 use crate::yaml::Document;

@@ -100,7 +100,8 @@ fn other_section(key: &str, node: &Node<'_>) -> bool {
     true
 }
 
-fn holds_anchors(key: &str) -> bool {
+/// Whether a top-level key is only a place for anchors.
+pub fn holds_anchors(key: &str) -> bool {
     key.starts_with("x-")
 }
 
