@@ -123,6 +123,8 @@ pub fn load(dir: &Path) -> Result<Config, Problems> {
 pub fn parse(dir: &Path, routing: &str, fallback: Option<&str>) -> Result<Config, Problems> {
     let dir = std::path::absolute(dir)
         .map_err(|error| Problem::of_file(ROUTING_FILE, None, format!("its folder has no absolute path: {error}")))?;
+    let blank = fallback.filter(|text| text.trim().is_empty());
+    let blank = blank.map(|_| Problem::of_file(FALLBACK_FILE, Some(1), "the file is empty, so no call falls back"));
     let fallback = fallback.unwrap_or_default();
     let version = short_hash(&[routing.as_bytes(), fallback.as_bytes()], 12).into();
     let mut room = MAX_BYTES;
@@ -134,7 +136,7 @@ pub fn parse(dir: &Path, routing: &str, fallback: Option<&str>) -> Result<Config
     let errors = [routing.errors, fallback.errors].concat();
     match config {
         Some(config) if errors.is_empty() => {
-            Ok(Config { warnings: [routing.warnings, fallback.warnings].concat(), ..config })
+            Ok(Config { warnings: [routing.warnings, fallback.warnings, Vec::from_iter(blank)].concat(), ..config })
         }
         _ => Err(Problems(errors)),
     }

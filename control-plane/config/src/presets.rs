@@ -71,7 +71,7 @@ impl Preset {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|preset| preset.name == name)
+        Self::ALL.into_iter().find(|preset| preset.name.eq_ignore_ascii_case(name))
     }
 
     pub(crate) fn auth_on(&self, wire: Wire) -> AuthStyle {

@@ -90,9 +90,11 @@ pub(super) fn timeouts(node: &Node<'_>, models: &Bands<Name>) -> Timeouts {
 }
 
 fn timeout(node: &Node<'_>) -> Option<u32> {
-    match node.whole(0..=LONGEST_TIMEOUT_MS)? {
-        ms @ ..1000 => node.refuse(format!("{ms} is under 1000, the least; this is in milliseconds, not seconds")),
-        ms => Some(ms),
+    match node.as_whole() {
+        Some(ms @ ..1000) => {
+            node.refuse(format!("{ms} is under 1000, the least; this is in milliseconds, not seconds"))
+        }
+        _ => node.whole(1000..=LONGEST_TIMEOUT_MS),
     }
 }
 

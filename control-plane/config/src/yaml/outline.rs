@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::str::Chars;
 
-use saphyr_parser::{Event, Parser};
+use saphyr_parser::{Event, Parser, ScanError};
 
 use super::TOO_LARGE;
 use crate::{MAX_BYTES, Problem};
@@ -61,6 +61,14 @@ impl AnchorNames<'_> {
     }
 }
 
+/// Text pasted from a web page often holds no-break spaces, which cannot be seen and fail some lines later.
+fn syntax_error(text: &str, error: &ScanError) -> (Option<usize>, String) {
+    let line = error.marker().line();
+    let pasted = text.lines().take(line).position(|line| line.split('#').take(1).any(|it| it.contains('\u{a0}')));
+    let hint = pasted.map(|index| format!(" (line {} holds a no-break space)", index + 1)).unwrap_or_default();
+    (Some(line), format!("this is not valid YAML: {}{hint}", error.info()))
+}
+
 struct Scan {
     file: &'static str,
     open: Vec<Open>,
@@ -77,8 +85,7 @@ impl Scan {
         let mut root = None;
         let mut names = AnchorNames { rest: text.chars(), index: 0, seen: HashSet::new() };
         for event in Parser::new_from_str(text) {
-            let (event, span) = event
-                .map_err(|error| (Some(error.marker().line()), format!("this is not valid YAML: {}", error.info())))?;
+            let (event, span) = event.map_err(|error| syntax_error(text, &error))?;
             let line = span.start.line();
             let refuse = |reason: &str| Err((Some(line), reason.to_owned()));
             if let Event::Scalar(_, _, 1.., _) | Event::SequenceStart(1.., _) | Event::MappingStart(1.., _) = event

@@ -32,6 +32,11 @@ impl<'a> Node<'a> {
         self.value.as_bool().or_else(|| self.expected("true or false"))
     }
 
+    /// Reports nothing.
+    pub fn as_whole(&self) -> Option<u64> {
+        self.value.as_u64()
+    }
+
     pub fn whole<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Option<T> {
         let wanted = || format!("a whole number from {} to {}", range.start(), range.end());
         let Value::Number(number) = self.value else { return self.expected(&wanted()) };

@@ -19,7 +19,7 @@ fn file(provider: &str, sections: &str) -> String {
 }
 
 fn parse(routing: &str, fallback: &str) -> Result<Config, Problems> {
-    turnout_config::parse(Path::new("/etc/turnout"), routing, Some(fallback))
+    turnout_config::parse(Path::new("/etc/turnout"), routing, Some(fallback).filter(|text| !text.is_empty()))
 }
 
 #[track_caller]

@@ -19,7 +19,7 @@ fn a_preset_supplies_the_address_the_wire_and_the_conventional_key() {
     for (preset, authority, path, wire, auth, variable) in [
         ("openai", "api.openai.com", "/v1", Wire::Chat, AuthStyle::Bearer, "OPENAI_API_KEY"),
         ("anthropic", "api.anthropic.com", "/v1", Wire::Messages, AuthStyle::XApiKey, "ANTHROPIC_API_KEY"),
-        ("groq", "api.groq.com", "/openai/v1", Wire::Chat, AuthStyle::Bearer, "GROQ_API_KEY"),
+        ("Groq", "api.groq.com", "/openai/v1", Wire::Chat, AuthStyle::Bearer, "GROQ_API_KEY"),
         ("deepseek", "api.deepseek.com", "", Wire::Chat, AuthStyle::Bearer, "DEEPSEEK_API_KEY"),
     ] {
         let config = valid(&with(&format!("impl: {preset}")), "");

@@ -73,6 +73,7 @@ fn what_is_not_one_plain_document_is_refused_with_its_line() {
             "routes.bg-a: this key is written twice",
         ),
         ("routes:\n  bg-a: {}\n bg-b: {}", 7, "not valid YAML"),
+        ("routes:\n  bg-a:\u{a0}x\n  bg-b: {}", 7, "line 6 holds a no-break space"),
         ("routes: *nothing", 5, "unknown anchor"),
         ("x-loop: &loop [*loop]", 5, "inside its own anchor"),
         (
@@ -126,6 +127,11 @@ fn the_version_follows_the_text_of_both_files() {
     assert_eq!(version("", ""), version("", ""));
     assert_ne!(version("", ""), version("# note", ""));
     assert_ne!(version("", ""), version("", "# note"));
+}
+
+#[test]
+fn a_blank_fallback_file_is_a_warning() {
+    only(&valid(&file("", ""), "\n").warnings, "", "llm-fallback.yaml:1: the file is empty");
 }
 
 #[test]
