@@ -10,7 +10,7 @@ const WIRES: [Wire; 3] = [Wire::Chat, Wire::Responses, Wire::Messages];
 
 /// These tests fail one provider over and over, and expect it to be asked each time.
 pub fn always_tried(routing: String) -> String {
-    routing
+    routing + "breakers: { enabled: false }\n"
 }
 
 /// The routing file, with more keys for some of the providers.

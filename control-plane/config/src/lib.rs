@@ -1,6 +1,7 @@
 //! Reads and validates the two configuration files. It reads no secret, runs no command and contacts no one.
 
 mod files;
+mod pool;
 mod presets;
 mod problem;
 mod sections;
@@ -16,6 +17,7 @@ use turnout_routing::{Name, Secret, Snapshot};
 use url::Url;
 
 pub use files::{Files, Place};
+pub use pool::{Effort, PoolRule};
 pub use presets::Preset;
 pub use problem::{Problem, Problems};
 pub use sections::{holds_anchors, is_header_value};
@@ -43,6 +45,8 @@ pub struct Config {
     /// Set exactly when the snapshot states no network.
     pub sensor: Option<Sensor>,
     pub probes: ProbeSettings,
+    /// The snapshot holds each pool as written, until the catalogue applies these.
+    pub pools: BTreeMap<Name, PoolRule>,
 }
 
 /// A server, and how to reach it.

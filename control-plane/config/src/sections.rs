@@ -8,15 +8,17 @@ mod fallback;
 mod keys;
 mod models;
 mod network;
+mod pools;
 mod providers;
 mod routes;
 mod semantic_routing;
 mod settings;
+mod subagents;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use turnout_routing::{Band, Name, Network, Snapshot};
+use turnout_routing::{Band, Name, Network, Pool, Snapshot};
 use turnout_wire::Wire;
 
 pub use connection::is_header_value;
@@ -25,7 +27,7 @@ use providers::Providers;
 use crate::yaml::{Fields, Node};
 use crate::{Config, FALLBACK_FILE};
 
-const SECTIONS: [&str; 13] = [
+const SECTIONS: [&str; 18] = [
     "version",
     "providers",
     "routes",
@@ -39,9 +41,14 @@ const SECTIONS: [&str; 13] = [
     "limits",
     "ledger",
     "probes",
+    "pools",
+    "benchmark_sort",
+    "subagents",
+    "offload",
+    "breakers",
 ];
 
-const UNSUPPORTED: [&str; 5] = ["pools", "subagents", "offload", "ladders", "smart_routing"];
+const UNSUPPORTED: [&str; 2] = ["ladders", "smart_routing"];
 
 const BANDS: [(&str, Band); 3] = [("small", Band::Small), ("medium", Band::Medium), ("high", Band::High)];
 const NETWORKS: [(&str, Network); 2] = [("public", Network::Public), ("corporate", Network::Corporate)];
@@ -63,19 +70,26 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
         None => (Some(network::assume_public(routing, &providers, &fallback)), None),
     };
     section("classifier").and_then(classifier::check);
-    let snapshot = Snapshot {
+    let pools = pools::read(section("pools"), section("benchmark_sort"), &providers);
+    let mut snapshot = Snapshot {
         version,
         routes: routes::read(section("routes"), &providers, &keys),
         defaults: required("defaults").and_then(|node| routes::defaults(node, &providers)).unwrap_or_default(),
         embeddings: embeddings.check(&providers),
         auth: keys::auth(section("auth"), section("keys")),
         limits: settings::limits(section("limits")),
+        breakers: settings::breakers(section("breakers")),
+        subagents: subagents::read(section("subagents"), section("offload"), &providers, &pools),
         providers: providers.by_id.into_iter().map(|(id, provider)| (id, Arc::new(provider))).collect(),
         semantic_routing,
         fallback,
         network,
         keys,
+        ..Snapshot::default()
     };
+    for (name, rule) in &pools {
+        snapshot.pools.insert(name.clone(), Pool::new(rule.written().to_vec(), &snapshot.providers));
+    }
     let upstreams = providers.connections.values().map(|connection| &connection.upstream);
     Config {
         snapshot: Arc::new(snapshot),
@@ -86,6 +100,7 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
         connections: providers.connections,
         tokens,
         sensor,
+        pools,
     }
 }
 

@@ -47,6 +47,12 @@ pub struct Args {
     /// The request's output limit, for max_cost
     #[arg(long, value_name = "N")]
     max_output: Option<u64>,
+    /// The request is a subagent's
+    #[arg(long)]
+    subagent: bool,
+    /// What follows @relay: in a subagent's prompt
+    #[arg(long, value_name = "SPEC")]
+    directive: Option<String>,
     /// Answer from the files in this folder, as if every key were there and every provider up
     #[arg(long, value_name = "DIR")]
     config: Option<PathBuf>,
@@ -63,9 +69,23 @@ fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { job, agent, complexity, model, tools, images, network, wire, input_tokens, max_output, .. } = args;
-    let key = args.key_name;
-    let question =
-        Question { job, agent, complexity, model, tools, images, network, wire, key, input_tokens, max_output };
+    let (key, subagent, directive, caller) = (args.key_name, args.subagent, args.directive, None);
+    let question = Question {
+        job,
+        agent,
+        complexity,
+        model,
+        tools,
+        images,
+        network,
+        wire,
+        key,
+        input_tokens,
+        max_output,
+        subagent,
+        directive,
+        caller,
+    };
     let answer = match &args.config {
         Some(dir) => {
             let snapshot = turnout_config::load(dir)?.snapshot;

@@ -77,7 +77,7 @@ impl Caller {
             input_tokens: body.input_tokens,
             max_output: body.max_output,
             untranslatable: body.untranslatable.clone(),
-            owner: None,
+            ..Facts::default()
         }
     }
 }

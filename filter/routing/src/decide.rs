@@ -5,29 +5,44 @@ use turnout_wire::Operation;
 use crate::gates::{Gates, Proposal};
 use crate::lookup::{Matched, lookup};
 use crate::{
-    Band, CallerModels, Choice, Decision, Facts, Live, Name, OffloadSkip, Owner, Provider, Refusal, Skip, Skipped,
-    Snapshot,
+    Band, CallerModels, Choice, Decision, Destination, Facts, Influences, Live, Name, OffloadSkip, Owner, Provider,
+    Refusal, Skip, Skipped, Snapshot, Spec,
 };
 
 /// The filter, `/resolve` and the command line all call this, so an explanation cannot drift from what happens.
 pub fn decide(snapshot: &Snapshot, live: &Live, facts: &Facts) -> Decision {
+    // The account that stores a response may stand anywhere in a pool.
+    choose(snapshot, live, facts, facts.owner.is_some())
+}
+
+fn choose(snapshot: &Snapshot, live: &Live, facts: &Facts, whole_pool: bool) -> Decision {
     let key = facts.key.as_ref().and_then(|name| snapshot.keys.get(name)).map(AsRef::as_ref);
     let max_cost = key.and_then(|key: &crate::Key| key.max_cost);
-    let mut gates = Gates { snapshot, live, facts, key, band: None, max_cost, needs_transport: false };
+    let mut gates = Gates { snapshot, live, facts, key, band: None, max_cost, needs_transport: false, whole_pool };
     let mut decision = match facts.operation {
         Operation::Embeddings => embeddings(&gates),
         Operation::StoredResponse => stored_response(&gates),
         _ => {
             let matched = lookup(snapshot, facts);
             gates.max_cost = [max_cost, matched.route.max_cost].into_iter().flatten().reduce(f64::min);
-            match facts.model.as_deref().and_then(|model| Named::parse(snapshot, model)) {
-                Some(named) => by_name(&gates, matched, named),
-                None => by_route(gates, matched),
+            let named = facts.model.as_deref().and_then(|model| Named::parse(snapshot, model));
+            // A name outranks the mapping when it is a directive, or the main conversation's own choice.
+            let mapped = !facts.directive && (facts.subagent || named.is_none());
+            match (snapshot.subagents.mapping(facts).filter(|_| mapped), named) {
+                (Some((tier, to)), _) => by_mapping(&gates, tier, to),
+                (None, Some(named)) => by_name(&gates, matched, named),
+                (None, None) if facts.directive => Decision {
+                    refusal: facts.model.clone().map(Refusal::UnknownDirective),
+                    ..Decision::new(&gates, Choice::Named { key: matched.key, step: matched.step })
+                },
+                (None, None) => by_route(&mut gates, matched),
             }
         }
     };
     if facts.owner.is_some() {
         decision.keep_first_credential();
+    } else {
+        decision.heed_health(&gates);
     }
     if decision.chain.is_empty() && decision.refusal.is_none() {
         decision.refusal = Some(Refusal::AllSkipped(decision.skipped.clone()));
@@ -56,11 +71,20 @@ fn by_name(gates: &Gates<'_>, matched: Matched<'_>, named: Named<'_>) -> Decisio
     let mut decision = Decision::new(gates, Choice::Named { key: matched.key.clone(), step: matched.step });
     let asked = gates.facts.model.clone().unwrap_or_default();
     let setting = matched.route.caller_models;
-    let needs = if matches!(named, Named::Pin(..)) { CallerModels::Any } else { CallerModels::Published };
+    let needs = match named {
+        Named::Pin(provider, model) => {
+            let spec = Spec { provider: provider.id.clone(), model: model.into() };
+            if gates.snapshot.published.contains(&spec) { CallerModels::Published } else { CallerModels::Any }
+        }
+        _ => CallerModels::Published,
+    };
     decision.refusal = match named {
         _ if setting < needs => Some(Refusal::NameNotAllowed { model: asked, route: matched.key, setting }),
         Named::Virtual => Some(Refusal::SmartRoutingOff(asked)),
-        Named::Pool(name) => Some(Refusal::UnknownPool(name.to_owned())),
+        Named::Pool(name) => {
+            decision.choice = Choice::Pool { key: matched.key, step: matched.step, name: name.into() };
+            decision.offer_pool(gates, name).err()
+        }
         Named::Pin(provider, model) => {
             let catalogue = &provider.available_models;
             if catalogue.is_empty() || catalogue.iter().any(|it| **it == *model) {
@@ -75,8 +99,21 @@ fn by_name(gates: &Gates<'_>, matched: Matched<'_>, named: Named<'_>) -> Decisio
     decision
 }
 
-fn by_route(mut gates: Gates<'_>, matched: Matched<'_>) -> Decision {
-    let Gates { snapshot, live, facts, .. } = gates;
+fn by_mapping(gates: &Gates<'_>, tier: &Name, to: &Destination) -> Decision {
+    let mut decision = Decision::new(gates, Choice::Subagents { tier: tier.clone(), to: to.clone() });
+    match to {
+        Destination::Pool(name) => decision.refusal = decision.offer_pool(gates, name).err(),
+        Destination::Pin(spec) => {
+            if let Some(provider) = gates.snapshot.providers.get(&spec.provider) {
+                decision.offer(gates, Proposal { provider, model: Some(spec.model.clone()), guard: None });
+            }
+        }
+    }
+    decision
+}
+
+fn by_route(gates: &mut Gates<'_>, matched: Matched<'_>) -> Decision {
+    let Gates { snapshot, live, facts, .. } = *gates;
     let (band, band_source) = matched.band(snapshot, facts);
     let Matched { key, step, route } = matched;
     gates.band = Some(band);
@@ -84,8 +121,7 @@ fn by_route(mut gates: Gates<'_>, matched: Matched<'_>) -> Decision {
     let profile = facts.model.as_deref().and_then(|model| route.model_profiles.get_key_value(model));
     let profile = profile.and_then(|(name, models)| Some((name, models.get(&band)?)));
     let model_profile = profile.map(|(name, _)| name.clone());
-    let mut decision =
-        Decision::new(&gates, Choice::Route { key: key.clone(), step, band, band_source, model_profile });
+    let mut decision = Decision::new(gates, Choice::Route { key: key.clone(), step, band, band_source, model_profile });
 
     let Some(own) = snapshot.providers.get(&route.provider) else { return decision };
     if gates.needs_transport && own.fg_transport.is_none() {
@@ -97,7 +133,7 @@ fn by_route(mut gates: Gates<'_>, matched: Matched<'_>) -> Decision {
     let target = snapshot.semantic_routing.target(route, band, facts.class(), live.network);
     let target = target.map_err(|skip| decision.offload_skipped = Some(skip)).ok().flatten();
     if let Some(provider) = target.and_then(|id| snapshot.providers.get(id)) {
-        decision.offer(&gates, Proposal { provider, model: band_model(provider, &[band]), guard: None });
+        decision.offer(gates, Proposal { provider, model: band_model(provider, &[band]), guard: None });
         match decision.skipped.first() {
             None => decision.offloaded_from = Some(own.id.clone()),
             Some(Skipped { provider, reason, .. }) => {
@@ -109,16 +145,16 @@ fn by_route(mut gates: Gates<'_>, matched: Matched<'_>) -> Decision {
 
     let default_band = snapshot.defaults.band(facts.class());
     let model = profile.map(|(_, model)| model.clone()).or_else(|| band_model(own, &[band, default_band]));
-    decision.offer(&gates, Proposal { provider: own, model, guard: None });
+    decision.offer(gates, Proposal { provider: own, model, guard: None });
     // Chains are flat: a fallback's own chain is never consulted.
     let hops = snapshot.fallback.chains.get(&own.id).into_iter().flatten();
     for hop in hops.filter(|hop| Some(&hop.provider) != target) {
         if let Some(provider) = snapshot.providers.get(&hop.provider) {
             let model = band_model(provider, &[band]);
-            decision.offer(&gates, Proposal { provider, model, guard: hop.when.as_ref() });
+            decision.offer(gates, Proposal { provider, model, guard: hop.when.as_ref() });
         }
     }
-    decision.follow_owner(&gates, band);
+    decision.follow_owner(gates, band);
     decision
 }
 
@@ -161,6 +197,13 @@ fn owner<'a>(gates: &Gates<'a>) -> Option<&'a std::sync::Arc<Provider>> {
 }
 
 impl Decision {
+    /// Adds the rest of a pool to the chain, given what the decision was made from. The head stays as it is.
+    pub fn unfold(&mut self, snapshot: &Snapshot, live: &Live, facts: &Facts) {
+        if self.folded.is_some() {
+            *self = choose(snapshot, live, facts, true);
+        }
+    }
+
     fn new(gates: &Gates<'_>, choice: Choice) -> Self {
         Self {
             choice,
@@ -170,13 +213,17 @@ impl Decision {
             chain: Vec::new(),
             skipped: Vec::new(),
             refusal: None,
+            folded: None,
+            all_cooling: None,
+            influences: Influences::default(),
         }
     }
 
-    fn offer(&mut self, gates: &Gates<'_>, proposal: Proposal<'_>) {
+    pub(crate) fn offer(&mut self, gates: &Gates<'_>, proposal: Proposal<'_>) {
         // An offload target that was skipped leaves the route's own provider first, and no fallback.
         let unused_target = matches!(self.offload_skipped, Some(OffloadSkip::TargetSkipped { .. }));
-        match gates.admit(proposal, self.chain.len() + self.skipped.len() - usize::from(unused_target)) {
+        let rank = self.chain.len() + self.skipped.len() - usize::from(unused_target);
+        match gates.admit(proposal, rank, self.choice.is_pooled()) {
             Ok(candidate) => self.chain.push(candidate),
             Err(skipped) => self.skipped.push(skipped),
         }

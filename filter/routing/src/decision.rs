@@ -3,8 +3,11 @@ use std::sync::Arc;
 
 use turnout_wire::Wire;
 
+use crate::pool::HEAD;
 use crate::skip::list;
-use crate::{Band, CallerModels, Name, Network, OffloadSkip, Provider, Skip, Skipped};
+use crate::{
+    Band, CallerModels, Cooldown, Destination, Influences, Name, Network, OffloadSkip, Provider, Reach, Skip, Skipped,
+};
 
 /// The chain that a call will walk, and how it came about.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +21,11 @@ pub struct Decision {
     pub skipped: Vec<Skipped>,
     /// Set exactly when the chain is empty.
     pub refusal: Option<Refusal>,
+    /// The chain is only the head of a pool. [`Decision::unfold`] gives the rest.
+    pub folded: Option<Reach>,
+    /// No candidate is healthy, and the chain is the one that recovers first.
+    pub all_cooling: Option<Cooldown>,
+    pub influences: Influences,
 }
 
 /// Who chose the candidates.
@@ -34,6 +42,16 @@ pub enum Choice {
     Named {
         key: Name,
         step: u8,
+    },
+    Pool {
+        key: Name,
+        step: u8,
+        name: Name,
+    },
+    /// The caller's offload rule sent it where `subagents` maps its tier.
+    Subagents {
+        tier: Name,
+        to: Destination,
     },
     Embeddings {
         name: Name,
@@ -61,6 +79,8 @@ pub struct Candidate {
     pub timeout_ms: u32,
     /// How many candidates were proposed before it, skipped ones included. Above 0, it serves as a fallback.
     pub rank: usize,
+    /// It is one of several equals, so any failure that is not the caller's own moves past it.
+    pub pooled: bool,
 }
 
 impl fmt::Display for Candidate {
@@ -70,10 +90,15 @@ impl fmt::Display for Candidate {
 }
 
 impl Choice {
+    pub fn is_pooled(&self) -> bool {
+        matches!(self, Self::Pool { .. } | Self::Subagents { to: Destination::Pool(_), .. })
+    }
+
     /// As `x-turnout-route` and the ledger name it.
     pub fn route_key(&self) -> Name {
         match self {
-            Self::Route { key, .. } | Self::Named { key, .. } => key.clone(),
+            Self::Route { key, .. } | Self::Named { key, .. } | Self::Pool { key, .. } => key.clone(),
+            Self::Subagents { tier, .. } => ["subagents.", tier].concat().into(),
             Self::Embeddings { name } => format!("embeddings.{name}").into(),
             Self::StoredResponse => "stored-response".into(),
         }
@@ -81,8 +106,8 @@ impl Choice {
 
     pub fn step(&self) -> Option<u8> {
         match self {
-            Self::Route { step, .. } | Self::Named { step, .. } => Some(*step),
-            Self::Embeddings { .. } | Self::StoredResponse => None,
+            Self::Route { step, .. } | Self::Named { step, .. } | Self::Pool { step, .. } => Some(*step),
+            Self::Subagents { .. } | Self::Embeddings { .. } | Self::StoredResponse => None,
         }
     }
 
@@ -112,12 +137,20 @@ impl Decision {
         if let Some(step) = self.choice.step() {
             let _ = match (&self.choice, &self.offloaded_from) {
                 (Choice::Named { .. }, _) => write!(line, " (step {step}, named by the caller)"),
+                (Choice::Pool { name, .. }, _) => write!(line, " (step {step}, pool/{name} named by the caller)"),
                 (_, Some(provider)) => write!(line, " (step {step}, offloaded from {provider})"),
                 (_, None) => write!(line, " (step {step})"),
             };
         }
-        for (position, candidate) in self.chain.iter().enumerate() {
+        if let Choice::Subagents { to, .. } = &self.choice {
+            let _ = write!(line, " (offloaded to {to})");
+        }
+        let shown = if self.chain.first().is_some_and(|it| it.pooled) { HEAD } else { usize::MAX };
+        for (position, candidate) in self.chain.iter().take(shown).enumerate() {
             line.extend([if position == 0 { " -> " } else { " > " }, &candidate.provider.id, "/", &candidate.model]);
+        }
+        if self.folded.is_some() || self.chain.len() > shown {
+            line.push_str(" > ...");
         }
         if self.chain.is_empty() {
             line.push_str(" -> NO ELIGIBLE PROVIDER");
@@ -140,6 +173,12 @@ pub enum Refusal {
     SmartRoutingOff(String),
     #[error("there is no pool \"{0}\"")]
     UnknownPool(String),
+    #[error(
+        "pool \"{0}\" has no members: no free model is known to qualify. Run `turnout catalog sync`, or add preferred members"
+    )]
+    EmptyPool(Name),
+    #[error("the directive \"@relay: {0}\" names no pool, virtual model or provider/model of a configured provider")]
+    UnknownDirective(String),
     #[error("\"{model}\" is not in providers.{provider}.available_models")]
     UnknownModel { provider: Name, model: String },
     #[error("the model \"{model}\" is not an entry of embeddings (entries: [{}])", list(known))]
@@ -160,6 +199,8 @@ impl Refusal {
             Self::NameNotAllowed { .. } => (403, "model_not_allowed"),
             Self::SmartRoutingOff(_) => (400, "smart_routing_disabled"),
             Self::UnknownPool(_) => (400, "unknown_pool"),
+            Self::EmptyPool(_) => UNAVAILABLE,
+            Self::UnknownDirective(_) => (400, "unknown_directive"),
             Self::UnknownModel { .. } | Self::UnknownEmbeddings { .. } => (404, "model_not_found"),
             // The gates run in a fixed order, so the candidate that got furthest names what stands in the way.
             Self::AllSkipped(skipped) => {
@@ -188,5 +229,7 @@ fn obstacle(skip: &Skip) -> (u8, (u16, &'static str)) {
         Skip::TooCostly { .. } => (5, (429, "budget_exceeded")),
         Skip::NoCallerCredentials => (6, (401, "AUTH_ERROR")),
         Skip::NoSlot | Skip::MissingKey | Skip::Unreachable => (7, UNAVAILABLE),
+        Skip::TooLong { .. } => (8, (400, "context_length_exceeded")),
+        Skip::CoolingDown(_) => (9, (429, "cooling_down")),
     }
 }

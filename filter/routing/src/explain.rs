@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use turnout_wire::Operation;
 
-use crate::{Band, Choice, Claims, Decision, Facts, Live, Network, Snapshot, decide};
+use crate::{Band, Choice, Claims, Decision, Facts, Live, Name, Network, Snapshot, decide};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +24,12 @@ pub struct Question {
     pub key: Option<String>,
     pub input_tokens: u64,
     pub max_output: Option<u64>,
+    pub subagent: bool,
+    /// What follows `@relay:` in a subagent's prompt.
+    pub directive: Option<String>,
+    /// The fingerprint of the credentials that came with the question.
+    #[serde(skip)]
+    pub caller: Option<Name>,
 }
 
 impl Question {
@@ -47,7 +53,10 @@ impl Question {
             job: asked_job.unwrap_or_else(|| claims.job(key, operation)),
             agent: agent.map(str::to_owned),
             band: self.complexity.as_ref().filter(|word| !word.is_empty()).map(band).transpose()?,
-            model: self.model.clone(),
+            model: self.directive.clone().or_else(|| self.model.clone()),
+            subagent: self.subagent || self.directive.is_some(),
+            directive: self.directive.is_some(),
+            caller: self.caller.clone(),
             tools: self.tools,
             images: self.images,
             own_credentials: true,
@@ -63,7 +72,9 @@ pub fn explain(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<
     let facts = question.facts(snapshot)?;
     let elsewhere = question.network.filter(|it| Some(*it) != live.network).map(|it| moved(snapshot, live, it));
     let live = elsewhere.as_ref().unwrap_or(live);
-    let decision = decide(snapshot, live, &facts);
+    let mut decision = decide(snapshot, live, &facts);
+    let summary = decision.summary();
+    decision.unfold(snapshot, live, &facts);
     let chain = decision.chain.iter().map(|candidate| {
         json!({
             "provider": candidate.provider.id,
@@ -71,6 +82,7 @@ pub fn explain(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<
             "impl": candidate.provider.preset,
             "available": live.reachable.get(&candidate.provider.id) != Some(&false),
             "wire": candidate.wire,
+            "credentials": candidate.slots,
             "passthrough": candidate.passthrough,
             "timeoutMs": candidate.timeout_ms,
         })
@@ -103,7 +115,7 @@ pub fn explain(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<
         "chain": chain.collect::<Value>(),
         "skipped": skipped.collect::<Value>(),
         "refusal": refusal,
-        "summary": decision.summary(),
+        "summary": summary,
         "configVersion": snapshot.version,
     }))
 }

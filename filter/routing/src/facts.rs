@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use turnout_wire::Operation;
 
-use crate::{Band, Key, Name};
+use crate::{Band, Key, Name, Seat};
 
 /// Who is waiting on a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,6 +65,17 @@ pub struct Facts {
     /// Who holds the stored response that the request refers to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub subagent: bool,
+    /// `model` is from a subagent's `@relay:` line.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub directive: bool,
+    /// Who last served this conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seat: Option<Seat>,
+    /// A fingerprint of the caller's own credentials, under which its passthrough calls cool down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Name>,
 }
 
 impl Facts {

@@ -28,10 +28,12 @@ pub(crate) struct Gates<'a> {
     pub max_cost: Option<f64>,
     /// The route lookup decided a call from foreground Claude.
     pub needs_transport: bool,
+    /// Every member of a pool is wanted, and not only its head.
+    pub whole_pool: bool,
 }
 
 impl Gates<'_> {
-    pub fn admit(&self, proposal: Proposal<'_>, rank: usize) -> Result<Candidate, Skipped> {
+    pub fn admit(&self, proposal: Proposal<'_>, rank: usize, pooled: bool) -> Result<Candidate, Skipped> {
         let Proposal { provider, model, guard } = proposal;
         let passthrough = self.needs_transport
             && provider.fg_transport == Some(FgTransport::AnthropicPassthrough)
@@ -47,7 +49,7 @@ impl Gates<'_> {
             self.check_model(provider, &model, wire)?;
             let slots = self.check_runtime(provider, &model, passthrough)?;
             let timeout_ms = provider.timeouts.for_band(self.band);
-            Ok(Candidate { provider: provider.clone(), model, wire, slots, passthrough, timeout_ms, rank })
+            Ok(Candidate { provider: provider.clone(), model, wire, slots, passthrough, timeout_ms, rank, pooled })
         });
         candidate.map_err(|reason| Skipped { provider: provider.id.clone(), model, reason })
     }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Secrets, Snapshot};
+use crate::{Cooling, Name, Secrets, Snapshot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +52,7 @@ pub struct Live {
     pub reachable: BTreeMap<Name, bool>,
     /// The slots whose key could not be read, by provider.
     pub missing_keys: BTreeMap<Name, BTreeSet<Name>>,
+    pub cooling: Cooling,
 }
 
 impl Live {
@@ -62,7 +63,8 @@ impl Live {
                 missing_keys.entry(id.clone()).or_default().insert(slot.label.clone());
             }
         }
-        Self { network: snapshot.network.or(readings.network), reachable: readings.reachable, missing_keys }
+        let network = snapshot.network.or(readings.network);
+        Self { network, reachable: readings.reachable, missing_keys, ..Self::default() }
     }
 
     /// For judging files alone: every key is there, every provider answers, and a sensor reads `public`.
@@ -70,7 +72,7 @@ impl Live {
         Self {
             network: snapshot.network.or(Some(Network::Public)),
             reachable: snapshot.providers.keys().map(|id| (id.clone(), true)).collect(),
-            missing_keys: BTreeMap::new(),
+            ..Self::default()
         }
     }
 }

@@ -14,7 +14,8 @@ pub fn list_models(snapshot: &Snapshot, caller: &Facts) -> Value {
         models.into_iter().map(|model| (format!("{}/{model}", provider.id), &*provider.id, caller.operation))
     });
     let embeddings = snapshot.embeddings.keys().map(|name| (name.to_string(), "routing", Operation::Embeddings));
-    let named = pins.chain(embeddings).filter(|(name, _, operation)| {
+    let pools = snapshot.pools.keys().map(|name| (format!("pool/{name}"), "routing", caller.operation));
+    let named = pools.chain(pins).chain(embeddings).filter(|(name, _, operation)| {
         let facts = Facts { operation: *operation, model: Some(name.clone()), ..caller.clone() };
         decide(snapshot, &live, &facts).refusal.is_none()
     });

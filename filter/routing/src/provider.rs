@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 use turnout_wire::{Dialect, ModelTraits, Wire};
 
-use crate::{Band, Bands, Name, Network, Price};
+use crate::{Band, Bands, Name, Network, Price, WindowSource};
 
 /// An account that gets billed, and not the company behind it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +43,12 @@ impl Provider {
 
     pub fn price(&self, model: &str) -> Option<&Price> {
         self.model_info.get(model)?.price.as_ref()
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        let authority = &self.endpoint.authority;
+        let host = authority.split(':').next().unwrap_or_default();
+        host == "localhost" || authority.starts_with("[::1]") || host.parse().is_ok_and(|it: Ipv4Addr| it.is_loopback())
     }
 
     /// An unknown network is none of the provider's.
@@ -129,11 +136,24 @@ impl Default for Timeouts {
 pub struct ModelInfo {
     pub wire: Option<Wire>,
     pub context_length: Option<u32>,
+    /// The ceiling that the deployment stated when it refused a request.
+    pub learned_context: Option<u32>,
+    /// Another host's window for the same model. It is for reference, and gates nothing.
+    pub reference_context: Option<u32>,
     pub price: Option<Price>,
     pub supports_images: Option<bool>,
     pub quality_tier: Option<QualityTier>,
     pub auto_eligible: bool,
     pub traits: ModelTraits,
+}
+
+impl ModelInfo {
+    /// The context window with the most authority.
+    pub fn window(&self) -> Option<(u32, WindowSource)> {
+        (self.learned_context.zip(Some(WindowSource::Observed)))
+            .or(self.context_length.zip(Some(WindowSource::Provider)))
+            .or(self.reference_context.zip(Some(WindowSource::Snapshot)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

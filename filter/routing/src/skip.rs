@@ -4,7 +4,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use turnout_wire::Wire;
 
-use crate::{Name, Network};
+use crate::{Cooldown, Name, Network};
 
 /// Why a candidate was left out of a chain.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -41,6 +41,10 @@ pub enum Skip {
     MissingKey,
     #[error("it is unreachable")]
     Unreachable,
+    #[error("it is cooling down after {}", .0.class.name())]
+    CoolingDown(Cooldown),
+    #[error("the prompt is over its context window of {ceiling} tokens")]
+    TooLong { ceiling: u32 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,6 +62,7 @@ impl Skip {
             | Self::WrongNetwork { .. }
             | Self::NoCallerCredentials
             | Self::MissingKey
+            | Self::CoolingDown(_)
             | Self::Unreachable => SkipKind::Runtime,
             _ => SkipKind::Config,
         }
@@ -82,6 +87,8 @@ impl Skip {
             Self::NoSlot => "no_slot",
             Self::MissingKey => "missing_key",
             Self::Unreachable => "unreachable",
+            Self::CoolingDown(_) => "cooling_down",
+            Self::TooLong { .. } => "too_long",
         }
     }
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use turnout_wire::FailureClass;
 
-use crate::{Band, Bands, Class, Complexity, Key, Name, Network, Provider, SemanticRouting};
+use crate::{
+    Band, Bands, BreakerPolicy, Class, Complexity, Key, Name, Network, Pool, Provider, SemanticRouting, Subagents,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,6 +23,11 @@ pub struct Snapshot {
     pub fallback: Fallback,
     /// Accounts that serve one embedding model, by the name that callers use.
     pub embeddings: BTreeMap<Name, Vec<Spec>>,
+    pub pools: BTreeMap<Name, Pool>,
+    pub subagents: Subagents,
+    /// The pins that `caller_models: published` admits.
+    pub published: BTreeSet<Spec>,
+    pub breakers: BreakerPolicy,
     /// The network, where the operator states it. `None` leaves it to the sensor.
     pub network: Option<Network>,
     pub auth: Auth,

@@ -25,12 +25,17 @@ impl Walk<'_> {
     /// The attempt to make after `step` has failed, or `None` if the failure goes to the caller.
     pub fn after(&self, step: Step, class: FailureClass) -> Option<Step> {
         let candidate = self.chain.get(step.position)?;
-        let advances = self.policy.retry_on.contains(&class) && !class.blames_caller();
+        let advances = (candidate.pooled || self.policy.retry_on.contains(&class)) && !class.blames_caller();
         let blames_credential = class == FailureClass::AuthFailed || class == FailureClass::QuotaExhausted && advances;
         if class == FailureClass::NetworkError && step.retries < self.policy.same_provider_retries {
             Some(Step { retries: step.retries + 1, ..step })
         } else if blames_credential && step.slot + 1 < candidate.slots.len() {
             Some(Step { slot: step.slot + 1, ..step })
+        } else if candidate.pooled && class == FailureClass::NetworkError {
+            // The members that follow it on the same provider are behind the same broken connection.
+            let rest = self.chain.iter().skip(step.position + 1);
+            let same = rest.take_while(|it| it.provider.id == candidate.provider.id).count();
+            self.past(Step { position: step.position + same, ..step }).or_else(|| self.past(step))
         } else if advances {
             self.past(step)
         } else {

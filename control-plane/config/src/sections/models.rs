@@ -118,6 +118,7 @@ fn one_info(node: &Node<'_>) -> Option<ModelInfo> {
             thinking: fields.get("thinking").and_then(|node| node.choice(&THINKING)),
             drop_params: items(fields.get("drop_params")).iter().filter_map(droppable).collect(),
         },
+        ..ModelInfo::default()
     })
 }
 

@@ -50,6 +50,7 @@ prop_compose! {
             network,
             reachable: up.into_iter().map(|id| (id.into(), true)).collect(),
             missing_keys: keyless.into_iter().map(|id| (id.into(), ["default".into()].into())).collect(),
+            ..Live::default()
         }
     }
 }
