@@ -120,3 +120,35 @@ async fn output(mut command: Command) -> io::Result<Vec<u8>> {
     let status = group.0.wait().await?;
     if status.success() { Ok(bytes) } else { Err(io::Error::other(status.to_string())) }
 }
+
+#[cfg(test)]
+mod tests {
+    use turnout_routing::Secret;
+
+    use super::*;
+
+    /// Makes the command due, and gives the reading once its run has been recorded.
+    async fn refreshed(commands: &mut Commands, source: &SecretSource) -> Reading {
+        commands.0.values_mut().for_each(|cached| cached.next_run = None);
+        while commands.0.values().all(|cached| cached.next_run.is_none()) {
+            commands.update([source].into_iter()).await;
+            tokio::task::yield_now().await;
+        }
+        commands.reading(source)
+    }
+
+    #[tokio::test]
+    async fn a_refresh_replaces_the_key_and_a_failed_one_keeps_it_for_a_while() {
+        let dir = tempfile::tempdir().unwrap();
+        let source = SecretSource::Command { program: "cat".into(), args: vec!["key".into()], dir: dir.path().into() };
+        let mut commands = Commands::default();
+        for key in ["first", "second"] {
+            std::fs::write(dir.path().join("key"), key).unwrap();
+            assert_eq!(refreshed(&mut commands, &source).await, Ok(Secret::new(key)));
+        }
+        std::fs::remove_file(dir.path().join("key")).unwrap();
+        assert_eq!(refreshed(&mut commands, &source).await, Ok(Secret::new("second")));
+        commands.0.get_mut(&source).unwrap().reading.as_mut().unwrap().1 -= KEEP_FOR;
+        assert!(refreshed(&mut commands, &source).await.is_err());
+    }
+}
