@@ -1,7 +1,6 @@
 //! `turnout keys`: the keys that callers present.
 
 mod create;
-mod file;
 
 use std::io::{Write, stdout};
 use std::process::ExitCode;

@@ -4,12 +4,10 @@ use std::io::{Write, stderr, stdout};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use serde_json::{Value, json};
-use turnout_config::{Config, Files, ROUTING_FILE, TokenSource};
-use turnout_routing::{Auth, Snapshot, token_digest};
-use yaml_edit::{Document, YamlFile};
-
-use super::file::LockedFile;
+use serde_json::json;
+use turnout_config::ROUTING_FILE;
+use turnout_editor::{Author, Change, Draft, Edit, Editor, Error, Mapping, Value};
+use turnout_routing::{Auth, token_digest};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,21 +47,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let token = format!("tk-{}", crate::state::random_token()?);
-    let digest = token_digest(&token);
-    Files::read(&args.config)?;
-    let file = LockedFile::open(&args.config.join(ROUTING_FILE))?;
-    let files = Files::read(&args.config)?;
-    let before = files.parse(&args.config).context("no key was added, as the configuration has errors")?;
-    ensure!(!before.snapshot.keys.contains_key(&*args.name), "a key named {:?} already exists", args.name);
-
-    let routing = with_key(&files.routing, &args.name, &entry(args, &digest))?;
-    let edited = Files { routing, ..files };
-    let after = edited.parse(&args.config).context("no key was added, as it would not be valid")?;
-    ensure!(
-        only_adds(&before, &after, &args.name, &digest),
-        "no key was added: `keys` in {ROUTING_FILE} comes from an alias or a merge, so write the key there by hand"
-    );
-    file.replace(&edited.routing)?;
+    let saved = add(args, &token_digest(&token)).context("no key was added")?;
+    let (before, after) = (saved.before.config, saved.after.config);
 
     match args.json {
         true => writeln!(stdout(), "{:#}", json!({ "name": args.name, "token": token }))?,
@@ -81,46 +66,34 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// One line of YAML. Text is written as JSON, so that it stays text.
-fn entry(args: &Args, digest: &str) -> String {
-    let text = |text: &str| Value::from(text).to_string();
-    let patterns = args.allow.iter().map(|pattern| text(pattern.trim())).collect::<Vec<_>>();
-    let fields = [
-        ("token_sha256", Some(text(digest))),
-        ("allow", (!patterns.is_empty()).then(|| format!("[{}]", patterns.join(", ")))),
-        ("agent", args.agent.as_deref().map(text)),
-        ("job", args.job.as_deref().map(text)),
-        ("budget", args.budget.map(|usd| format!("{{ usd: {usd}, per: {} }}", args.per))),
-        ("rpm", args.rpm.map(|rpm| rpm.to_string())),
-        ("tpm", args.tpm.map(|tpm| tpm.to_string())),
-        ("max_cost", args.max_cost.map(|usd| usd.to_string())),
-    ];
-    let fields: Vec<_> = fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?))).collect();
-    format!("{{ {} }}", fields.join(", "))
-}
-
-fn with_key(routing: &str, name: &str, entry: &str) -> anyhow::Result<String> {
-    let cannot = || format!("no key was added: {ROUTING_FILE} cannot be edited in place");
-    let file: YamlFile = routing.parse().with_context(cannot)?;
-    let root = file.document().and_then(|document| document.as_mapping()).with_context(cannot)?;
-    let entry = entry.parse::<Document>()?.as_mapping().with_context(cannot)?;
-    match root.get_mapping("keys") {
-        Some(keys) => drop(keys.set(name, entry)),
-        None => {
-            let keys = yaml_edit::Mapping::new();
-            keys.set(name, entry);
-            root.set("keys", keys);
+/// Starts again when another edit comes between the look for the name and the save.
+fn add(args: &Args, digest: &str) -> anyhow::Result<Draft> {
+    let editor = Editor::open(&args.config, None)?;
+    loop {
+        let current = turnout_config::load(&args.config).context("the configuration has errors")?.snapshot;
+        ensure!(!current.keys.contains_key(&*args.name), "a key named {:?} already exists", args.name);
+        let keys = Mapping::from_iter([(args.name.as_str().into(), entry(args, digest))]);
+        let routing = Mapping::from_iter([("keys".into(), keys.into())]).into();
+        let change = Change::Patch { routing, fallback: Value::Null };
+        match editor.save(&Author::local(), &Edit { base_version: Some(current.version.to_string()), ..change.into() })
+        {
+            Err(Error::Stale { .. }) => {}
+            saved => return Ok(saved?),
         }
     }
-    Ok(file.to_string())
 }
 
-fn only_adds(before: &Config, after: &Config, name: &str, digest: &str) -> bool {
-    let (mut tokens, mut keys) = (after.tokens.clone(), after.snapshot.keys.clone());
-    keys.remove(name);
-    let (version, auth) = (before.snapshot.version.clone(), before.snapshot.auth);
-    tokens.remove(name) == Some(TokenSource::Sha256(digest.to_owned()))
-        && tokens == before.tokens
-        && after.connections == before.connections
-        && Snapshot { version, auth, keys, ..Snapshot::clone(&after.snapshot) } == *before.snapshot
+fn entry(args: &Args, digest: &str) -> Value {
+    let budget = |usd: f64| Mapping::from_iter([("usd".into(), usd.into()), ("per".into(), args.per.as_str().into())]);
+    let fields = [
+        ("token_sha256", Some(digest.into())),
+        ("allow", (!args.allow.is_empty()).then(|| args.allow.iter().map(|pattern| pattern.trim()).collect())),
+        ("agent", args.agent.as_deref().map(Value::from)),
+        ("job", args.job.as_deref().map(Value::from)),
+        ("budget", args.budget.map(budget).map(Value::from)),
+        ("rpm", args.rpm.map(Value::from)),
+        ("tpm", args.tpm.map(Value::from)),
+        ("max_cost", args.max_cost.map(Value::from)),
+    ];
+    Value::Mapping(fields.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect())
 }

@@ -1,0 +1,84 @@
+//! What an operator asks for.
+
+use serde_yaml::Value;
+use turnout_config::{FALLBACK_FILE, Files, ROUTING_FILE};
+
+use crate::error::problem;
+use crate::hidden::Hidden;
+use crate::{Action, Error, patch};
+
+#[derive(Clone, Debug)]
+pub struct Author {
+    pub name: String,
+    /// Without this, only policy may change.
+    pub admin: bool,
+}
+
+impl Author {
+    /// Someone who runs a command on the files themselves, and so could write anything in them.
+    pub fn local() -> Self {
+        Self { name: String::new(), admin: true }
+    }
+}
+
+#[derive(Clone)]
+pub struct Edit {
+    pub change: Change,
+    /// The version that the author saw. Any other refuses the edit.
+    pub base_version: Option<String>,
+    pub note: String,
+}
+
+#[derive(Clone)]
+pub enum Change {
+    /// Whole files. One that is left out stays as it is.
+    Push { routing: Option<String>, fallback: Option<String> },
+    /// A merge patch for each file, or null.
+    Patch { routing: Value, fallback: Value },
+    /// To that version, or to the one before the current one.
+    Rollback(Option<String>),
+}
+
+impl From<Change> for Edit {
+    fn from(change: Change) -> Self {
+        Self { change, base_version: None, note: String::new() }
+    }
+}
+
+impl Edit {
+    /// A merge patch of the routing file.
+    pub fn patch(routing: serde_json::Value) -> Self {
+        Change::Patch { routing: serde_yaml::to_value(routing).unwrap_or_default(), fallback: Value::Null }.into()
+    }
+}
+
+impl Change {
+    pub(crate) fn action(&self) -> Action {
+        match self {
+            Self::Push { .. } => Action::Push,
+            Self::Patch { .. } => Action::Patch,
+            Self::Rollback(_) => Action::Rollback,
+        }
+    }
+}
+
+pub(crate) fn push(current: &Files, routing: Option<&str>, fallback: Option<&str>) -> Result<Files, Error> {
+    let restore = |text| Hidden::of(&current.routing).unwrap_or_default().restore(text);
+    Ok(Files {
+        routing: routing.map(restore).transpose()?.unwrap_or_else(|| current.routing.clone()),
+        fallback: fallback.map(str::to_owned).or_else(|| current.fallback.clone()),
+    })
+}
+
+/// The patch meets the text that its author can see, so it may hold placeholders just as a pushed file may.
+pub(crate) fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files, Error> {
+    let unreadable =
+        || problem(ROUTING_FILE, &[], "its layout cannot be changed in place; push the whole file instead");
+    let hidden = Hidden::of(&current.routing).ok_or_else(unreadable)?;
+    let routing = patch::apply(ROUTING_FILE, &hidden.text, routing)?;
+    let fallback = patch::apply(FALLBACK_FILE, current.fallback.as_deref().unwrap_or_default(), fallback)?;
+    Ok(Files {
+        routing: if routing == hidden.text { current.routing.clone() } else { hidden.restore(&routing)? },
+        fallback: Some(fallback).filter(|text| !text.is_empty() || current.fallback.is_some()),
+    })
+}
