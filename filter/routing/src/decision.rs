@@ -216,6 +216,7 @@ const UNAVAILABLE: (u16, &str) = (503, "PROVIDER_UNAVAILABLE");
 fn obstacle(skip: &Skip) -> (u8, (u16, &'static str)) {
     match skip {
         Skip::Disabled
+        | Skip::Drained
         | Skip::Guard { .. }
         | Skip::WrongNetwork { .. }
         | Skip::NoTransport

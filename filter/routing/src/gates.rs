@@ -64,6 +64,8 @@ impl Gates<'_> {
         let gates_tools = self.snapshot.fallback.enforce_capabilities && !passthrough;
         if !provider.enabled {
             Err(Skip::Disabled)
+        } else if provider.drained {
+            Err(Skip::Drained)
         } else if let Some(wants) = guard.filter(|wants| network.is_none_or(|it| !wants.contains(&it))) {
             Err(Skip::Guard { wants: wants.clone(), network })
         } else if !provider.serves_network(network) {

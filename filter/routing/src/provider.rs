@@ -15,6 +15,8 @@ pub struct Provider {
     pub preset: Name,
     pub account: Name,
     pub enabled: bool,
+    /// It takes no new call, and routes may still name it.
+    pub drained: bool,
     pub wire: Wire,
     pub dialect: Dialect,
     /// Blank only on a disabled provider.

@@ -11,6 +11,8 @@ use crate::{Cooldown, Name, Network};
 pub enum Skip {
     #[error("the provider is disabled")]
     Disabled,
+    #[error("the provider is drained")]
+    Drained,
     #[error("its guard wants network [{}] and this is {}", list(wants), Network::name_or_unknown(*network))]
     Guard { wants: BTreeSet<Network>, network: Option<Network> },
     #[error("it serves network [{}] and this is {}", list(serves), Network::name_or_unknown(*network))]
@@ -72,6 +74,7 @@ impl Skip {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Disabled => "disabled",
+            Self::Drained => "drained",
             Self::Guard { .. } => "guard",
             Self::WrongNetwork { .. } => "wrong_network",
             Self::NoTransport => "no_fg_transport",

@@ -10,11 +10,12 @@ use super::{NETWORKS, WIRES, connection, endpoint, entries, models};
 use crate::yaml::{Fields, Node};
 use crate::{Connection, Preset};
 
-const KEYS: [&str; 21] = [
+const KEYS: [&str; 22] = [
     "impl",
     "account",
     "description",
     "enabled",
+    "drain",
     "wire",
     "base_url",
     "ca_file",
@@ -94,6 +95,7 @@ impl Providers {
             preset: label.unwrap_or_else(|| preset.name.into()),
             account: fields.get("account").and_then(Node::model).unwrap_or_else(|| "unknown".into()),
             enabled,
+            drained: fields.flag("drain", false),
             wire,
             dialect: preset.dialect,
             endpoint: address.as_ref().map(|(url, upstream)| endpoint::describe(url, upstream)).unwrap_or_default(),
