@@ -42,7 +42,8 @@ async fn with_printed_settings(client: Client) {
     let router = router(&[&alpha], BRIDGE).await;
     let settings = connect(&router, &[client.name()]).await;
     client.finishes_a_tool_loop(&router.url(), &alpha, &[("SETTINGS", &settings)]).await;
-    router.wait_for_log(&format!("fg-chat/{}", client.name())).await;
+    let line = router.wait_for_log("route defaults.fg-chat").await;
+    assert!(line.contains(&format!("agent={:?}", client.name())), "{line}");
 }
 
 /// The file that holds what `turnout connect` printed.

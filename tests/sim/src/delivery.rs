@@ -29,6 +29,7 @@ const BEFORE_RESET: Duration = Duration::from_millis(100);
 
 enum Step {
     Data(Bytes),
+    Flush,
     Trailers,
     Wait(Duration),
     AwaitRelease,
@@ -75,7 +76,7 @@ impl Delivery {
     pub fn new(wire: Wire, answer: Arc<Answer>, fault: Option<Fault>) -> Self {
         let pieces = || Self::of(200, answer.content_type(), answer.pieces());
         let proper = || match answer.stream {
-            Some(_) => pieces().billed(&answer),
+            Some(_) => pieces().spaced(|| Step::Flush).billed(&answer),
             None => Self::plain(200, answer.whole.clone()).billed(&answer),
         };
         let until = |at| Self::of(200, answer.content_type(), answer.pieces().into_iter().take(answer.position(at)));
@@ -113,10 +114,7 @@ impl Delivery {
             Fault::Pause(at) => interrupted(at, vec![Step::AwaitRelease]),
             Fault::Delay(wait) => Self { before_headers: Some(Step::Wait(wait)), ..proper() },
             Fault::Informational(status) => Self { before_headers: Some(Step::Informational(status)), ..proper() },
-            Fault::Drip(wait) => {
-                let steps = pieces().steps.into_iter().flat_map(|step| [Step::Wait(wait), step]).skip(1).collect();
-                Self { steps, ..pieces() }.billed(&answer)
-            }
+            Fault::Drip(wait) => pieces().spaced(|| Step::Wait(wait)).billed(&answer),
             Fault::Headers(headers) => headers.iter().fold(proper(), |reply, (name, value)| reply.header(name, value)),
             Fault::Gzip => {
                 let body = gzip(&answer.pieces().concat());
@@ -125,6 +123,10 @@ impl Delivery {
             Fault::JsonToStream => Self::plain(200, answer.whole.clone()).billed(&answer),
             Fault::Trailers => pieces().billed(&answer).header("trailer", "x-simulated-trailer").then(Step::Trailers),
         }
+    }
+
+    fn spaced(self, gap: impl Fn() -> Step) -> Self {
+        Self { steps: self.steps.into_iter().flat_map(|step| [gap(), step]).skip(1).collect(), ..self }
     }
 
     fn then(mut self, step: Step) -> Self {
@@ -168,6 +170,8 @@ impl OpenReply {
                 let trailer = (HeaderName::from_static("x-simulated-trailer"), HeaderValue::from_static("1"));
                 return Some(Frame::trailers(HeaderMap::from_iter([trailer])));
             }
+            // A real provider writes each event on its own, and hyper writes when the body has nothing ready.
+            Step::Flush => tokio::task::yield_now().await,
             Step::Wait(wait) => tokio::time::sleep(wait).await,
             Step::AwaitRelease => drop(self.account.released.subscribe().wait_for(|released| *released).await),
             Step::Hang => std::future::pending().await,
