@@ -14,3 +14,8 @@ mod probes;
 mod routing;
 mod routing_offload;
 mod routing_property;
+mod keys;
+mod keys_create;
+mod ledger;
+mod ledger_faults;
+mod telemetry;

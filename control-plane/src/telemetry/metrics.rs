@@ -106,7 +106,11 @@ impl Metrics {
 
     fn count_attempt(&self, call: &Call, attempt: &Attempt, snapshot: &Snapshot) {
         let provider = ("provider", attempt.provider.as_str());
-        let result = if attempt.error.is_empty() { "ok" } else { &attempt.error };
+        let result = match attempt.error.as_str() {
+            "" if call.outcome == Outcome::Abandoned => "abandoned",
+            "" => "ok",
+            class => class,
+        };
         self.attempts.get_or_create(&set([provider, ("result", result)])).inc();
         let Some(tokens) = attempt.tokens.filter(|_| call.is_billable()) else { return };
         let model = ("model", labels::model(snapshot, &attempt.provider, &attempt.model));
