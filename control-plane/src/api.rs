@@ -1,9 +1,11 @@
 //! The control plane's HTTP API. Envoy forwards these paths from the main port.
 
 mod auth;
+mod dispatch;
 mod keys;
 mod reply;
 mod usage;
+mod vendor_cli;
 mod window;
 
 use std::sync::Arc;
@@ -16,7 +18,9 @@ use turnout_ledger::Role;
 use turnout_routing::Network;
 
 pub use auth::Visitor;
+pub use dispatch::Spent;
 pub use reply::{Body, Query, Refusal};
+pub use vendor_cli::Queues;
 
 use crate::control::Control;
 
@@ -32,6 +36,8 @@ pub fn router(control: Arc<Control>) -> Router {
         .route("/api/llm/tokens", get(keys::list_tokens).post(keys::create_token))
         .route("/api/llm/tokens/revoke", post(keys::revoke_token))
         .route("/api/llm/{*unknown}", any(async || Refusal::not_found("turnout does not serve this path")))
+        .route("/dispatch", get(dispatch::ladder).post(dispatch::change))
+        .route("/turnout/cli/{provider}/messages", post(vendor_cli::messages))
         .route("/metrics", get(usage::metrics))
         .with_state(control)
 }

@@ -2,8 +2,10 @@ mod bootstrap;
 mod check;
 mod client;
 mod connect;
+mod dispatch;
 mod init;
 mod keys;
+mod mcp;
 mod resolve;
 mod serve;
 mod table;
@@ -36,6 +38,12 @@ pub enum Cli {
     Resolve(resolve::Args),
     /// Print the settings that point an agent at the router
     Connect(connect::Args),
+    /// Choose the lane for a task, and print the command that runs it
+    Dispatch(dispatch::Args),
+    /// Serve the dispatch tools to an agent, over MCP on standard input and output
+    Mcp(mcp::Args),
+    #[command(hide = true)]
+    Guard(mcp::GuardArgs),
 }
 
 impl Cli {
@@ -51,6 +59,9 @@ impl Cli {
             Self::Check(args) => check::run(args).await,
             Self::Resolve(args) => resolve::run(args).await,
             Self::Connect(args) => connect::run(args).await,
+            Self::Dispatch(args) => dispatch::run(args).await,
+            Self::Mcp(args) => mcp::run(args).await,
+            Self::Guard(args) => mcp::guard(args).await,
         }
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use turnout_routing::{Auth, Readings};
 
 use crate::accounts::Accounts;
+use crate::api::{Queues, Spent};
 use crate::plan::{self, Plan};
 use crate::probes;
 use crate::state::StateDir;
@@ -22,6 +23,8 @@ pub struct Control {
     pub plans: watch::Receiver<Arc<Plan>>,
     pub readings: watch::Receiver<Readings>,
     pub accounts: Accounts,
+    pub spent: Spent,
+    pub cli_queues: Queues,
     /// By node id.
     pub fleet: watch::Sender<BTreeMap<String, Member>>,
 }
@@ -51,7 +54,18 @@ impl Control {
         let plans = plan::start(loaded.clone(), state.seal()?).await;
         let accounts = Accounts::open(&state, plans.clone()).await?;
         let readings = probes::start(probe_inputs(plans.clone()));
-        Ok(Arc::new(Self { state, main_port, loaded, plans, readings, accounts, fleet: watch::Sender::default() }))
+        let (spent, cli_queues) = (Spent::open(&state)?, Queues::default());
+        Ok(Arc::new(Self {
+            spent,
+            cli_queues,
+            state,
+            main_port,
+            loaded,
+            plans,
+            readings,
+            accounts,
+            fleet: watch::Sender::default(),
+        }))
     }
 
     pub fn update_member(&self, node: &str, change: impl FnOnce(&mut Member)) {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
+use turnout_dispatch::{Dispatch, Invoke};
 use turnout_routing::{Name, Secret, Snapshot};
 use url::Url;
 
@@ -45,6 +46,7 @@ pub struct Config {
     /// Set exactly when the snapshot states no network.
     pub sensor: Option<Sensor>,
     pub probes: ProbeSettings,
+    pub dispatch: Dispatch,
     /// The snapshot holds each pool as written, until the catalogue applies these.
     pub pools: BTreeMap<Name, PoolRule>,
 }
@@ -71,6 +73,14 @@ pub struct Connection {
     pub keys: BTreeMap<Name, SecretSource>,
     /// By lower-case header name.
     pub headers: BTreeMap<String, Secret>,
+    pub cli: Option<VendorCli>,
+}
+
+/// The program that serves a `claude-code` provider without a key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VendorCli {
+    pub invoke: Invoke,
+    pub max_concurrent: usize,
 }
 
 /// Where a provider's key is kept.

@@ -1,7 +1,9 @@
 //! One module reads each section. What they give is used only if none of them reported an error.
 
 mod classifier;
+mod commands;
 mod connection;
+mod dispatch;
 mod embeddings;
 mod endpoint;
 mod fallback;
@@ -27,7 +29,7 @@ use providers::Providers;
 use crate::yaml::{Fields, Node};
 use crate::{Config, FALLBACK_FILE};
 
-const SECTIONS: [&str; 18] = [
+const SECTIONS: [&str; 23] = [
     "version",
     "providers",
     "routes",
@@ -46,9 +48,14 @@ const SECTIONS: [&str; 18] = [
     "subagents",
     "offload",
     "breakers",
+    "ladders",
+    "ladder",
+    "cli_lane",
+    "mcp",
+    "dispatch_walk",
 ];
 
-const UNSUPPORTED: [&str; 2] = ["ladders", "smart_routing"];
+const UNSUPPORTED: [&str; 1] = ["smart_routing"];
 
 const BANDS: [(&str, Band); 3] = [("small", Band::Small), ("medium", Band::Medium), ("high", Band::High)];
 const NETWORKS: [(&str, Network); 2] = [("public", Network::Public), ("corporate", Network::Corporate)];
@@ -71,7 +78,10 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
     };
     section("classifier").and_then(classifier::check);
     let pools = pools::read(section("pools"), section("benchmark_sort"), &providers);
+    let (dispatch, published) =
+        top.as_ref().map(|top| dispatch::read(top, &providers, &pools, dir)).unwrap_or_default();
     let mut snapshot = Snapshot {
+        published,
         version,
         routes: routes::read(section("routes"), &providers, &keys),
         defaults: required("defaults").and_then(|node| routes::defaults(node, &providers)).unwrap_or_default(),
@@ -99,6 +109,7 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
         probes: settings::probes(section("probes")),
         connections: providers.connections,
         tokens,
+        dispatch,
         sensor,
         pools,
     }

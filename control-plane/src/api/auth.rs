@@ -63,6 +63,11 @@ impl Visitor {
         if self.local { Ok(()) } else { self.operator(Role::Read).map(drop) }
     }
 
+    /// For what whoever may make calls may read.
+    pub fn caller_or_operator(&self) -> Result<(), Refusal> {
+        if self.key.is_some() { Ok(()) } else { self.operator_or_local() }
+    }
+
     /// The one key whose calls it may see, or `None` for an operator, who may see all.
     pub fn own_calls(&self, role: Role) -> Result<Option<&str>, Refusal> {
         match (self.operator(role), &self.key) {

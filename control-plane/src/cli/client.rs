@@ -64,7 +64,20 @@ pub struct Remote {
 }
 
 impl Remote {
+    pub fn url(&self) -> &Url {
+        &self.address.url
+    }
+
     pub fn client(&self) -> anyhow::Result<Client> {
+        self.connect(reqwest::Client::builder().read_timeout(DEADLINE))
+    }
+
+    /// For calls to a model, which the router times out itself.
+    pub fn patient_client(&self) -> anyhow::Result<Client> {
+        self.connect(reqwest::Client::builder())
+    }
+
+    fn connect(&self, builder: reqwest::ClientBuilder) -> anyhow::Result<Client> {
         let local = is_loopback(&self.address.url);
         let (token, key) = (credential("token", self.token.as_deref())?, credential("key", self.key.as_deref())?);
         // This machine's token is never offered to another machine.
@@ -74,7 +87,7 @@ impl Remote {
             }
             token => token,
         };
-        let mut builder = reqwest::Client::builder().redirect(Policy::none()).read_timeout(DEADLINE);
+        let mut builder = builder.redirect(Policy::none());
         if local {
             builder = builder.no_proxy();
         }

@@ -24,6 +24,11 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// What the filter shows the control plane in an attempt on a provider that a CLI serves.
+    pub fn cli_token(&self) -> String {
+        token_digest(&["cli\0", self.seal.expose()].concat())
+    }
+
     pub fn credential(&self, provider: &str, label: &str) -> Option<&Secret> {
         self.credentials.get(provider)?.get(label)
     }

@@ -6,11 +6,11 @@ use std::path::Path;
 use turnout_routing::{AuthStyle, Band, FgTransport, Name, Provider};
 use turnout_wire::Wire;
 
-use super::{NETWORKS, WIRES, connection, endpoint, entries, models};
+use super::{NETWORKS, WIRES, commands, connection, endpoint, entries, models};
 use crate::yaml::{Fields, Node};
 use crate::{Connection, Preset};
 
-const KEYS: [&str; 22] = [
+const KEYS: [&str; 23] = [
     "impl",
     "account",
     "description",
@@ -26,6 +26,7 @@ const KEYS: [&str; 22] = [
     "api_key_command",
     "credentials",
     "headers",
+    "cli",
     "capabilities",
     "networks",
     "fg_transport",
@@ -90,6 +91,7 @@ impl Providers {
         let address = endpoint::read(fields, &preset, enabled, dir);
         let (slots, keys) = connection::slots(fields, &preset, address.as_ref().map(|(url, _)| url), dir);
         let headers = connection::headers(fields.get("headers"), &preset);
+        let cli = commands::vendor_cli(fields, preset == Preset::CLAUDE_CODE && slots.is_empty(), wire, dir);
         let provider = Provider {
             id: id.clone(),
             preset: label.unwrap_or_else(|| preset.name.into()),
@@ -100,7 +102,7 @@ impl Providers {
             dialect: preset.dialect,
             endpoint: address.as_ref().map(|(url, upstream)| endpoint::describe(url, upstream)).unwrap_or_default(),
             auth: auth.unwrap_or(preset.auth_on(wire)),
-            passthrough_only: preset == Preset::CLAUDE_CODE && slots.is_empty(),
+            passthrough_only: cli.is_some(),
             slots,
             tools: capabilities.is_some_and(|it| it.flag("tools", false)),
             networks: fields.written("networks").and_then(|node| node.choices(&NETWORKS)),
@@ -112,7 +114,7 @@ impl Providers {
             models,
         };
         if let Some((base_url, upstream)) = address.filter(|_| enabled) {
-            self.connections.insert(id.clone(), Connection { base_url, upstream, keys, headers });
+            self.connections.insert(id.clone(), Connection { base_url, upstream, keys, headers, cli });
         }
         self.catalogues.insert(id.clone(), catalogue);
         self.by_id.insert(id, provider);

@@ -23,6 +23,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Text that may be empty.
+    pub fn word(&self) -> Option<&'a str> {
+        self.value.as_str().or_else(|| self.text())
+    }
+
     /// For a value that has been checked already.
     pub fn value_or_blank(&self) -> &'a str {
         self.value.as_str().unwrap_or_default()

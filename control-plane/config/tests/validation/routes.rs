@@ -188,7 +188,7 @@ fn the_classifier_is_checked_and_said_to_have_no_effect() {
 
 #[test]
 fn a_section_that_is_not_built_is_refused_by_name() {
-    for section in ["ladders", "smart_routing"] {
+    for section in ["smart_routing"] {
         only(&errors(&with(&format!("{section}: {{}}")), ""), section, "not supported by this version");
     }
 }

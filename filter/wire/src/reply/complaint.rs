@@ -82,6 +82,13 @@ const QUOTING_PHRASES: &[&str] = &[
     "no tool output found",
 ];
 
+impl FailureClass {
+    /// Of a whole error reply.
+    pub fn of(status: u16, body: &[u8]) -> Self {
+        Complaint::from_body(body).class(Some(status), Dialect::Compatible)
+    }
+}
+
 impl Complaint {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { message: message.into(), code: Some(code.to_owned()), labels: code.to_owned(), ..Self::default() }
