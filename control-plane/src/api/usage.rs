@@ -1,5 +1,7 @@
 //! Questions for the ledger, and the metrics.
 
+use std::fmt::Display;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::Json;
@@ -9,96 +11,87 @@ use axum::response::IntoResponse;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use turnout_ledger::{CallFilter, Cursor, Group, Outcome, Role, Usage, UsageQuery, usd};
+use turnout_ledger::{CallFilter, Role, Usage, UsageQuery, Window, usd};
 
 use super::{Query, Refusal, Visitor, window};
 use crate::control::Control;
 
 const LONGEST_PAGE: u32 = 1000;
+const FILTERS: [&str; 3] = ["key", "account", "route"];
 
-/// A misspelt filter would quietly select everything, so no query takes unknown fields.
+/// The parameters that have not been taken yet.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct BehaviourQuestion {
-    hours: Option<String>,
-    since: Option<String>,
-    until: Option<String>,
+#[serde(transparent)]
+pub struct Question(Vec<(String, String)>);
+
+impl Question {
+    fn take(&mut self, name: &str) -> Option<String> {
+        let position = self.0.iter().position(|(given, _)| given == name)?;
+        Some(self.0.remove(position).1)
+    }
+
+    fn parsed<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>, Refusal> {
+        self.take(name).map(|text| parse(name, &text)).transpose()
+    }
+
+    /// Comes last, and refuses whatever is left: a misspelt filter would quietly select everything.
+    fn into_window(mut self, default_hours: &str) -> Result<(Window, Option<f64>), Refusal> {
+        let edges = ["hours", "since", "until"].map(|name| self.take(name));
+        if let Some((name, _)) = self.0.first() {
+            return Err(Refusal::invalid(format!("the parameter {name:?} is unknown here, or given twice")));
+        }
+        window::parse(edges.each_ref().map(Option::as_deref), default_hours, Timestamp::now())
+    }
+}
+
+fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, Refusal> {
+    text.trim().parse().map_err(|error| Refusal::invalid(format!("{name}: {error}")))
 }
 
 pub async fn behaviour(
     State(control): State<Arc<Control>>,
     visitor: Visitor,
-    Query(asked): Query<BehaviourQuestion>,
+    Query(asked): Query<Question>,
 ) -> Result<Json<Value>, Refusal> {
     visitor.operator_or_local()?;
-    let edges = [&asked.hours, &asked.since, &asked.until].map(Option::as_deref);
-    let (window, hours) = window::parse(edges, "24", Timestamp::now())?;
+    let (window, hours) = asked.into_window("24")?;
     let mut behaviour = json!(control.accounts.ledger.behaviour(window).await?);
     behaviour["window"]["hours"] = match hours {
         Some(hours) if hours.fract() == 0.0 => json!(hours as u64),
         Some(hours) => json!(hours),
-        None => json!(asked.hours),
+        None => json!((window.since_ms == Window::ALL.since_ms).then_some("all")),
     };
     Ok(Json(behaviour))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct UsageQuestion {
-    by: Option<String>,
-    hours: Option<String>,
-    since: Option<String>,
-    until: Option<String>,
-    key: Option<String>,
-    account: Option<String>,
-    route: Option<String>,
 }
 
 pub async fn usage(
     State(control): State<Arc<Control>>,
     visitor: Visitor,
-    Query(asked): Query<UsageQuestion>,
+    Query(mut asked): Query<Question>,
 ) -> Result<Json<Usage>, Refusal> {
     visitor.operator(Role::Read)?;
-    let edges = [&asked.hours, &asked.since, &asked.until].map(Option::as_deref);
-    let (window, _) = window::parse(edges, "720", Timestamp::now())?;
-    let by = asked.by.as_deref().unwrap_or("model").split(',').map(|word| word.trim().parse::<Group>());
-    let by = by.collect::<Result<_, _>>().map_err(|error| Refusal::invalid(format!("by: {error}")))?;
-    let query = UsageQuery { window, by, key: asked.key, account: asked.account, route: asked.route };
+    let by = asked.take("by");
+    let by = by.as_deref().unwrap_or("model").split(',').map(|group| parse("by", group)).collect::<Result<_, _>>()?;
+    let [key, account, route] = FILTERS.map(|name| asked.take(name));
+    let query = UsageQuery { window: asked.into_window("720")?.0, by, key, account, route };
     Ok(Json(control.accounts.ledger.usage(&query).await?))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CallsQuestion {
-    hours: Option<String>,
-    since: Option<String>,
-    until: Option<String>,
-    key: Option<String>,
-    account: Option<String>,
-    route: Option<String>,
-    outcome: Option<Outcome>,
-    limit: Option<u32>,
-    after: Option<String>,
 }
 
 pub async fn calls(
     State(control): State<Arc<Control>>,
     visitor: Visitor,
-    Query(asked): Query<CallsQuestion>,
+    Query(mut asked): Query<Question>,
 ) -> Result<Json<Value>, Refusal> {
     let own = visitor.own_calls(Role::Read)?;
-    if own.zip(asked.key.as_deref()).is_some_and(|(own, wanted)| own != wanted) {
+    let [key, account, route] = FILTERS.map(|name| asked.take(name));
+    if own.zip(key.as_deref()).is_some_and(|(own, wanted)| own != wanted) {
         return Err(Refusal::new(StatusCode::FORBIDDEN, "FORBIDDEN", "a key may read only its own calls"));
     }
-    let edges = [&asked.hours, &asked.since, &asked.until].map(Option::as_deref);
-    let (window, _) = window::parse(edges, "all", Timestamp::now())?;
-    let limit = Some(asked.limit.unwrap_or(50)).filter(|limit| (1..=LONGEST_PAGE).contains(limit));
+    let limit = Some(asked.parsed("limit")?.unwrap_or(50)).filter(|limit| (1..=LONGEST_PAGE).contains(limit));
     let limit = limit.ok_or_else(|| Refusal::invalid(format!("limit: a page has 1 to {LONGEST_PAGE} calls")))?;
-    let after = asked.after.as_deref().map(str::parse::<Cursor>).transpose();
-    let after = after.map_err(|error| Refusal::invalid(format!("after: {error}")))?;
-    let key = own.map(str::to_owned).or(asked.key);
-    let filter = CallFilter { window, key, account: asked.account, route: asked.route, outcome: asked.outcome };
+    let (after, outcome) = (asked.parsed("after")?, asked.parsed("outcome")?);
+    let key = own.map(str::to_owned).or(key);
+    let filter = CallFilter { window: asked.into_window("all")?.0, key, account, route, outcome };
     let page = control.accounts.ledger.calls(&filter, after.as_ref(), limit).await?;
     let calls: Vec<_> = page.calls.iter().map(|call| call.story()).collect();
     Ok(Json(json!({ "calls": calls, "next": page.next.map(|cursor| cursor.to_string()) })))

@@ -21,7 +21,7 @@ const MARKS: [&str; 3] = ["unpriced_calls", "unpriced_attempts", "estimated_atte
 #[command(args_conflicts_with_subcommands = true, mut_arg("key", without_flag))]
 pub struct Args {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<Box<Command>>,
     /// Any of key, account, model, route, day and outcome, with commas between
     #[arg(long, value_delimiter = ',', default_value = "model", value_name = "GROUPS")]
     by: Vec<Group>,
@@ -79,8 +79,8 @@ struct Format {
     csv: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    match args.command {
+pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    match args.command.take().map(|command| *command) {
         Some(Command::Calls(list)) => calls::list(list).await?,
         Some(Command::Call(one)) => calls::one(one).await?,
         Some(Command::Import(import)) => return import::run(import).await,
