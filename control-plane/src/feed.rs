@@ -151,7 +151,7 @@ impl Follower<'_> {
                     self.control.update_member(node, |member| (member.serving, member.refusal) = (Some(version), None));
                 }
             }
-            Some(from_filter::Message::Hello(_)) | None => {}
+            Some(from_filter::Message::Hello(_) | from_filter::Message::Breakers(_)) | None => {}
         }
         Ok(())
     }

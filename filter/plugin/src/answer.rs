@@ -38,12 +38,14 @@ impl Answer {
     pub fn throttled(throttled: Throttled, operation: Operation) -> Self {
         let refusal = |code| Self::error(&ApiError::new(429, code, throttled.to_string()), operation);
         match throttled {
-            // Claude Code gives up at once when it is told to wait for more than a minute.
-            Throttled::Rate { wait_ms, .. } => {
-                refusal("rate_limit_exceeded").with("retry-after", wait_ms.div_ceil(1000).clamp(1, 60).to_string())
-            }
+            Throttled::Rate { wait_ms, .. } => refusal("rate_limit_exceeded").retry_after(wait_ms),
             Throttled::Budget(_) => refusal("insufficient_quota").with("x-should-retry", "false"),
         }
+    }
+
+    /// Claude Code gives up at once when it is told to wait for more than a minute.
+    pub fn retry_after(self, wait_ms: u64) -> Self {
+        self.with("retry-after", wait_ms.div_ceil(1000).clamp(1, 60).to_string())
     }
 
     pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {

@@ -4,6 +4,7 @@
 //! to make another, by a private response header.
 
 mod failure;
+mod health;
 mod request;
 mod response;
 
@@ -35,6 +36,8 @@ pub struct Order {
     pub facts: Facts,
     pub decision: Decision,
     pub seal: Seal,
+    /// Whoever serves the call becomes this conversation's seat.
+    pub conversation: Option<u64>,
 }
 
 /// What each attempt is built from.
@@ -92,6 +95,7 @@ struct Flight {
     started_ms: u64,
     body: Option<Outbound>,
     status: u16,
+    rate_limits: Vec<proto::Header>,
     progress: Progress,
 }
 
@@ -106,7 +110,8 @@ enum Progress {
 
 impl Call {
     pub fn new(state: Rc<State>, record: Record, order: Order) -> Self {
-        let longest_timeout_ms = order.decision.chain.iter().map(|it| it.timeout_ms).max().unwrap_or_default();
+        let folded = order.decision.folded.unwrap_or_default().longest_timeout_ms;
+        let longest_timeout_ms = order.decision.chain.iter().map(|it| it.timeout_ms).fold(folded, u32::max);
         Self { state, record, order, front: None, longest_timeout_ms, stage: Stage::Answered, last_failure: None }
     }
 
@@ -141,7 +146,10 @@ impl Call {
         self.front = Some(front);
         host::set_property(CALL_ID, self.id());
         self.point_at_next_cluster();
-        let (retries, timeout) = (self.walk().most_attempts().saturating_sub(1), self.longest_timeout_ms);
+        let each = 1 + usize::from(self.state.snapshot.fallback.same_provider_retries);
+        let attempts =
+            self.order.decision.folded.map_or_else(|| self.walk().most_attempts(), |it| it.credentials * each);
+        let (retries, timeout) = (attempts.saturating_sub(1), self.longest_timeout_ms);
         let (retries, timeout) = (retries.to_string(), timeout.to_string());
         let method = self.order.source.as_ref().and_then(|source| source.headers.get(":method")).unwrap_or("POST");
         let headers = vec![
@@ -230,6 +238,7 @@ impl Call {
             duration_ms: self.record.elapsed_ms(now_ms).saturating_sub(started_ms),
             status: flight.status.into(),
             error: text(error.map(FailureClass::name)),
+            rate_limits: flight.rate_limits.clone(),
             ..proto::Attempt::default()
         };
         self.record.attempted(candidate, attempt, usage);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use turnout_routing::{Auth, Claims, Facts, Key, PathClaims, Resource, check_origin, token_digest};
+use turnout_routing::{Auth, Claims, Facts, Key, Name, PathClaims, Resource, check_origin, token_digest};
 use turnout_wire::{ApiError, Operation, Summary};
 
 use crate::host::Headers;
@@ -12,11 +12,17 @@ pub const KEY_HEADER: &str = "x-turnout-key";
 /// The headers in which a provider's credentials can come.
 const CREDENTIALS: [&str; 2] = ["authorization", "x-api-key"];
 
+const FINGERPRINT_DIGITS: usize = 10;
+/// No slot's label can start like this.
+const PASSTHROUGH_PREFIX: &str = "caller:";
+
 #[derive(Default)]
 pub struct Caller {
     pub key: Option<Arc<Key>>,
     /// The credential headers that hold no turnout key or operator token. They go to a passthrough, and nowhere else.
     pub own_credentials: Headers,
+    /// Tells the holders of those credentials apart, and gives nothing of them away.
+    pub fingerprint: Option<Name>,
     operator: bool,
 }
 
@@ -34,6 +40,8 @@ impl Caller {
                 caller.operator = true;
             } else if name != KEY_HEADER {
                 caller.own_credentials.push(name, value);
+                caller.fingerprint =
+                    digest.get(..FINGERPRINT_DIGITS).map(|it| [PASSTHROUGH_PREFIX, it].concat().into());
             }
         }
         caller

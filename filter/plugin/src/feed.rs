@@ -4,11 +4,13 @@ use prost::Message;
 use proxy_wasm::hostcalls;
 use proxy_wasm::types::{BufferType, MetricType};
 use turnout_proto::names::{CONTROL_CLUSTER, QUEUED_REPORTS_GAUGE};
-use turnout_proto::{Accounts, Config, ConfigAck, FromFilter, Hello, ReportBatch, ToFilter, from_filter, to_filter};
+use turnout_proto::{
+    Accounts, Breakers, Config, ConfigAck, FromFilter, Hello, ReportBatch, ToFilter, from_filter, to_filter,
+};
 
 use crate::outbox::Outbox;
-use crate::shared::{self, Settings};
-use crate::{host, worker};
+use crate::shared::{self, Epoch, Settings};
+use crate::{affinity, host, worker};
 
 const RECONNECT_MS: u64 = 250;
 const UNAUTHENTICATED: u32 = 16;
@@ -21,6 +23,8 @@ pub struct Feed {
     queue: u32,
     gauge: u32,
     readings_expire_ms: u64,
+    /// The epoch of the breakers that this stream last carried.
+    breakers_sent: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +49,7 @@ impl Feed {
             queue: hostcalls::register_shared_queue(shared::REPORT_QUEUE).unwrap_or_default(),
             gauge: hostcalls::define_metric(MetricType::Gauge, QUEUED_REPORTS_GAUGE).unwrap_or_default(),
             readings_expire_ms: 0,
+            breakers_sent: 0,
         }
     }
 
@@ -53,10 +58,15 @@ impl Feed {
         if now >= self.readings_expire_ms {
             shared::publish_readings(&[]);
         }
+        let breakers = Epoch::read().breakers;
+        if breakers != self.breakers_sent && matches!(self.link, Link::Idle(_) | Link::AwaitingAck(_)) {
+            self.breakers_sent = breakers;
+            self.send(from_filter::Message::Breakers(Breakers { table: shared::breaker_table() }));
+        }
         if matches!(self.link, Link::Down { retry_ms } if now >= retry_ms) {
             let metadata = vec![("authorization", self.authorization.as_bytes())];
             if let Ok(stream) = hostcalls::open_grpc_stream(CONTROL_CLUSTER, "turnout.v1.Feed", "Follow", metadata) {
-                self.link = Link::Opened(stream);
+                (self.link, self.breakers_sent) = (Link::Opened(stream), 0);
                 self.send(from_filter::Message::Hello(self.hello.clone()));
             }
         }
@@ -91,6 +101,11 @@ impl Feed {
                 shared::publish_readings(&availability.readings);
             }
             Some(to_filter::Message::Accounts(accounts)) => self.take_accounts(accounts),
+            Some(to_filter::Message::Breakers(fleet)) => {
+                let (fleet, now) = (shared::parse_breakers(&fleet.table), host::now_ms());
+                shared::change_breakers(|breakers| breakers.merge(&fleet, now));
+            }
+            Some(to_filter::Message::Seats(fleet)) => fleet.seats.iter().for_each(|seat| _ = affinity::take(seat)),
             None => {}
         }
         self.send_reports();

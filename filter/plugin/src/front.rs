@@ -156,6 +156,7 @@ fn forward(headers: &Headers, state: &State) -> Result<Action, ApiError> {
 fn resolve(query: &str, caller: &Caller, state: &State) -> Result<Answer, ApiError> {
     let invalid = |message: String| ApiError::new(400, "INVALID_QUESTION", message);
     let mut question: Question = serde_urlencoded::from_str(query).map_err(|error| invalid(error.to_string()))?;
+    question.caller = caller.fingerprint.clone();
     if let Some(key) = &caller.key {
         question.key = Some(key.name.to_string());
     }

@@ -3,9 +3,10 @@
 use std::mem::take;
 use std::rc::Rc;
 
-use turnout_routing::{Demand, Facts, Limits, Owner, PathClaims, Resource, Seal, decide};
+use turnout_routing::{Demand, Facts, Limits, Owner, PathClaims, Resource, Seal, decide, marks_subagent};
 use turnout_wire::{ApiError, Operation, Request, Summary, decode_body};
 
+use crate::affinity;
 use crate::answer::Answer;
 use crate::call::{Call, Order, Source};
 use crate::caller::{self, Caller};
@@ -59,12 +60,20 @@ impl Intake {
             body = decode_body(body, encoding, Limits::REQUEST_BYTES)?;
             self.reserve(body.len() as u64)?;
         }
-        let request = Request::scan(self.operation, body)?;
+        let mut request = Request::scan(self.operation, body)?;
+        let subagent =
+            self.headers.iter().any(|(name, value)| marks_subagent(name, value)) || request.is_marked_subagent();
+        let (directive, stripped) = subagent.then(|| request.directive()).flatten().unzip();
+        if let Some(body) = stripped {
+            request = Request::scan(self.operation, body)?;
+        }
         let summary = request.summary();
         self.record.report.stream = summary.stream;
         let parsed = Resource::parse(caller::target(&self.headers).0);
         let claims = parsed.map(|(_, claims)| claims).unwrap_or_default();
         let mut facts = self.caller.facts(&self.headers, self.operation, &claims, summary);
+        (facts.subagent, facts.directive) = (subagent, directive.is_some());
+        facts.model = directive.or(facts.model);
         identify(&mut self.record, &self.headers, &facts, &claims, summary)?;
 
         let seal = Seal { secret: self.state.secrets.seal.clone(), key: facts.key.clone() };
@@ -84,6 +93,11 @@ impl Intake {
             (stored_id, facts.owner) = (Some(id.to_owned()), Some(owner));
         }
 
+        let conversation = affinity::scope(&self.state.snapshot, &facts)
+            .map(|scope| affinity::conversation(&self.headers, &request, facts.key.as_deref(), scope));
+        facts.seat = conversation.and_then(affinity::seat);
+        facts.caller = self.caller.fingerprint.take().filter(|_| facts.is_foreground_claude());
+
         let decision = decide(&self.state.snapshot, &self.state.live, &facts);
         self.record.decided(&decision, &facts);
         match &decision.refusal {
@@ -100,6 +114,7 @@ impl Intake {
                 facts,
                 decision,
                 seal,
+                conversation,
             }),
         }
     }

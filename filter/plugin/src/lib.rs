@@ -9,6 +9,7 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
 #![deny(clippy::unreachable, clippy::unimplemented)]
 
+mod affinity;
 mod answer;
 mod attempt;
 mod call;

@@ -58,6 +58,9 @@ impl Record {
             summary: decision.summary(),
             network: Network::name_or_unknown(decision.network).to_owned(),
             facts: serde_json::to_string(facts).unwrap_or_default(),
+            live: (Some(&decision.influences).filter(|it| !it.is_empty()))
+                .and_then(|influences| serde_json::to_string(influences).ok())
+                .unwrap_or_default(),
         });
         decision.skipped.iter().for_each(|skip| self.skipped(skip));
     }

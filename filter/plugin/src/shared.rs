@@ -5,10 +5,11 @@ use std::rc::Rc;
 use prost::Message;
 use proxy_wasm::hostcalls;
 use turnout_proto::{Config, FORMAT};
-use turnout_routing::{Meter, Readings, Secrets, Snapshot};
+use turnout_routing::{Breakers, Meter, Readings, Secrets, Snapshot};
 
 const EPOCH: &str = "epoch";
 const CONFIG: &str = "config";
+const BREAKERS: &str = "breakers";
 const READINGS: &str = "readings";
 pub const REPORT_QUEUE: &str = "reports";
 
@@ -20,16 +21,24 @@ pub struct Epoch {
     /// The route table that the configuration needs.
     pub routes: u64,
     pub readings: u64,
+    pub breakers: u64,
 }
 
 impl Epoch {
     pub fn read() -> Self {
-        let [config, routes, readings] = words(&get(EPOCH));
-        Self { config, routes, readings }
+        Self::from_bytes(&get(EPOCH))
     }
 
-    fn write(self) {
-        set(EPOCH, &bytes([self.config, self.routes, self.readings]));
+    fn from_bytes(value: &[u8]) -> Self {
+        let [config, routes, readings, breakers] = words(value);
+        Self { config, routes, readings, breakers }
+    }
+
+    fn advance(change: impl Fn(Self) -> Self) {
+        update(EPOCH, |value| {
+            let Self { config, routes, readings, breakers } = change(Self::from_bytes(value));
+            ((), Some(bytes([config, routes, readings, breakers])))
+        });
     }
 }
 
@@ -55,8 +64,8 @@ impl Settings {
 
 pub fn publish_config(config: &Config) {
     set(CONFIG, &config.encode_to_vec());
-    let epoch = Epoch::read();
-    Epoch { config: epoch.config + 1, routes: config.routes, ..epoch }.write();
+    update(BREAKERS, |table| ((), table.is_empty().then(|| b"[]".to_vec())));
+    Epoch::advance(|epoch| Epoch { config: epoch.config + 1, routes: config.routes, ..epoch });
 }
 
 pub fn config() -> Option<Config> {
@@ -67,8 +76,7 @@ pub fn config() -> Option<Config> {
 pub fn publish_readings(readings: &[u8]) {
     if get(READINGS) != readings {
         set(READINGS, readings);
-        let epoch = Epoch::read();
-        Epoch { readings: epoch.readings + 1, ..epoch }.write();
+        Epoch::advance(|epoch| Epoch { readings: epoch.readings + 1, ..epoch });
     }
 }
 
@@ -76,26 +84,51 @@ pub fn readings() -> Readings {
     serde_json::from_slice(&get(READINGS)).unwrap_or_default()
 }
 
-/// Changes a key's meter atomically. `change` runs again if another thread got there first.
-///
-/// Only an existing value can be compared and swapped, so the feed creates each meter before workers learn of its key.
+pub fn breaker_table() -> Vec<u8> {
+    get(BREAKERS)
+}
+
+pub fn parse_breakers(table: &[u8]) -> Breakers {
+    serde_json::from_slice(table).unwrap_or_default()
+}
+
+/// `change` says whether it changed anything. Every worker's next call sees the result.
+pub fn change_breakers(change: impl Fn(&mut Breakers) -> bool) {
+    let changed = update(BREAKERS, |table| {
+        let mut breakers = parse_breakers(table);
+        let table = change(&mut breakers).then(|| serde_json::to_vec(&breakers).ok()).flatten();
+        (table.is_some(), table)
+    });
+    if changed {
+        Epoch::advance(|epoch| Epoch { breakers: epoch.breakers + 1, ..epoch });
+    }
+}
+
 pub fn with_meter<T>(key: &str, mut change: impl FnMut(&mut Meter) -> T) -> T {
-    let name = ["meter/", key].concat();
+    update(&["meter/", key].concat(), |value| {
+        let mut meter = Meter::from_words(words(value));
+        (change(&mut meter), Some(bytes(meter.to_words())))
+    })
+}
+
+/// Replaces a value atomically, if `change` gives a new one. It runs again if another thread got there first.
+///
+/// Only an existing value can be compared and swapped, so the feed creates each one before workers learn of it.
+fn update<T>(key: &str, mut change: impl FnMut(&[u8]) -> (T, Option<Vec<u8>>)) -> T {
     loop {
-        let (value, cas) = hostcalls::get_shared_data(&name).unwrap_or_default();
-        let mut meter = Meter::from_words(words(&value.unwrap_or_default()));
-        let result = change(&mut meter);
-        if hostcalls::set_shared_data(&name, Some(&bytes(meter.to_words())), cas).is_ok() {
+        let (value, cas) = hostcalls::get_shared_data(key).unwrap_or_default();
+        let (result, new) = change(&value.unwrap_or_default());
+        if new.is_none_or(|new| hostcalls::set_shared_data(key, Some(&new), cas).is_ok()) {
             return result;
         }
     }
 }
 
-fn get(key: &str) -> Vec<u8> {
+pub fn get(key: &str) -> Vec<u8> {
     hostcalls::get_shared_data(key).unwrap_or_default().0.unwrap_or_default()
 }
 
-fn set(key: &str, value: &[u8]) {
+pub fn set(key: &str, value: &[u8]) {
     let _ = hostcalls::set_shared_data(key, Some(value), None);
 }
 

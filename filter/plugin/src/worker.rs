@@ -10,7 +10,7 @@ use prost::Message;
 use proxy_wasm::hostcalls;
 use turnout_proto::names::VM_ID;
 use turnout_proto::{CallReport, CallReports, ReportBatch};
-use turnout_routing::{Live, Secrets, Snapshot};
+use turnout_routing::{Breakers, Live, Secrets, Snapshot};
 
 use crate::answer::Answer;
 use crate::call::Call;
@@ -24,6 +24,20 @@ pub struct State {
     pub snapshot: Rc<Snapshot>,
     pub secrets: Rc<Secrets>,
     pub live: Live,
+    pub breakers: Breakers,
+    /// When the first of the cooldowns in `live` ends.
+    stale_ms: Option<u64>,
+}
+
+impl State {
+    fn new(Settings { snapshot, secrets }: Settings) -> Self {
+        let mut live = Live::new(&snapshot, &secrets, shared::readings());
+        let breakers = shared::parse_breakers(&shared::breaker_table());
+        if snapshot.breakers.enabled {
+            live.cooling = breakers.cooling(host::now_ms());
+        }
+        Self { stale_ms: live.cooling.expires_ms(), snapshot, secrets, live, breakers }
+    }
 }
 
 thread_local! {
@@ -44,12 +58,11 @@ pub fn state() -> Option<Rc<State>> {
         if newer.is_some() {
             seen.config = published.config;
         }
-        if newer.is_some() || published.readings != seen.readings {
-            seen.readings = published.readings;
+        let stale = state.as_ref().and_then(|it| it.stale_ms).is_some_and(|stale_ms| host::now_ms() >= stale_ms);
+        if newer.is_some() || stale || (published.readings, published.breakers) != (seen.readings, seen.breakers) {
+            (seen.readings, seen.breakers) = (published.readings, published.breakers);
             let kept = state.as_ref().map(|it| Settings { snapshot: it.snapshot.clone(), secrets: it.secrets.clone() });
-            *state = newer.or(kept).map(|Settings { snapshot, secrets }| {
-                Rc::new(State { live: Live::new(&snapshot, &secrets, shared::readings()), snapshot, secrets })
-            });
+            *state = newer.or(kept).map(|settings| Rc::new(State::new(settings)));
         }
         state.clone()
     })

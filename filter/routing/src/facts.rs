@@ -83,7 +83,7 @@ impl Facts {
         if self.job.starts_with("fg-") { Class::Foreground } else { Class::Background }
     }
 
-    pub(crate) fn is_foreground_claude(&self) -> bool {
+    pub fn is_foreground_claude(&self) -> bool {
         self.class() == Class::Foreground && self.agent.as_deref() == Some("claude")
     }
 }

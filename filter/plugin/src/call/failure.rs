@@ -75,6 +75,8 @@ impl Call {
                 failure.body = String::from_utf8_lossy(&failure.body).replace(key, "[redacted]").into_bytes();
             }
         }
+        self.note_failure(&flight, &failure, &headers);
+        self.unfold();
         let next = self.walk().after(flight.leg.step, failure.class);
         self.last_failure = Some(Failed { candidate: flight.leg.candidate, failure, headers });
         self.queue(next);
@@ -113,7 +115,8 @@ impl Call {
         };
         answer.headers.0.append(&mut headers.0);
         answer.error = failure.class.name().to_owned();
-        Some(answer)
+        let (class, said) = (failure.class, take(&mut failure.message));
+        Some(self.ask_to_wait(answer, class, &said))
     }
 }
 

@@ -41,6 +41,7 @@ impl Call {
                     unfit.push(skipped);
                 }
             }
+            self.unfold();
             step = self.walk().past(leg.step);
         }
         let answer = self.last_word().unwrap_or_else(|| {
@@ -78,8 +79,9 @@ impl Call {
         let (leg, prepared) = *queued;
         self.write_headers(&leg, &prepared);
         let (body, progress) = (Some(prepared.body), Progress::Asked(Some(prepared.reply)));
+        let (started_ms, rate_limits) = (host::now_ms(), Vec::new());
         self.stage =
-            Stage::Flying(Box::new(Flight { leg, context, started_ms: host::now_ms(), body, status: 0, progress }));
+            Stage::Flying(Box::new(Flight { leg, context, started_ms, body, status: 0, rate_limits, progress }));
         Action::Continue
     }
 

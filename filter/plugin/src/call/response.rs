@@ -53,6 +53,9 @@ impl Call {
             let site_policy = name.starts_with("access-control-");
             !(name.starts_with(':') || site_policy || host::is_private(name) || NOT_RELAYED.contains(&name.as_str()))
         });
+        if !flight.leg.candidate.passthrough {
+            flight.rate_limits = super::health::rate_limits(&headers);
+        }
         flight.progress = Progress::Held { reply, headers, lease: Lease::default() };
         if end { self.on_bare_end() } else { Action::Pause }
     }
@@ -80,8 +83,11 @@ impl Call {
             Step::Hold => {
                 write(&[]);
                 if let Err(error) = lease.grow_to(reply.held(), self.state.snapshot.limits.buffered_bytes) {
-                    self.fail_silently(FailureClass::ProviderUnavailable, true);
-                    self.stage = Stage::Ending(Box::new(Answer::error(&error, self.order.facts.operation)));
+                    // The router's own shortage counts against no provider's breaker.
+                    let ending = Stage::Ending(Box::new(Answer::error(&error, self.order.facts.operation)));
+                    if let Stage::Flying(flight) = replace(&mut self.stage, ending) {
+                        self.land(&flight, Some(FailureClass::ProviderUnavailable), true, host::now_ms());
+                    }
                     self.send_ending();
                 }
                 return Action::Pause;
@@ -150,9 +156,11 @@ impl Call {
         headers.push("content-type", reply.content_type());
         self.record.label(&mut headers, Some(&flight.leg.candidate), self.record.report.attempts.len() + 1);
         self.record.report.status = flight.status.into();
-        self.record.report.first_token_ms = Some(self.record.elapsed_ms(host::now_ms()));
+        let now = host::now_ms();
+        self.record.report.first_token_ms = Some(self.record.elapsed_ms(now));
         let head = (flight.status, headers, reply.is_stream());
         flight.progress = Progress::Committed(reply);
+        self.note_success(now);
         self.settle();
         Some(head)
     }

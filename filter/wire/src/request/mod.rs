@@ -1,6 +1,7 @@
 //! A caller's request: scanned once, then prepared afresh for each attempt.
 
 mod ask;
+mod directive;
 mod estimate;
 mod headers;
 mod outbound;

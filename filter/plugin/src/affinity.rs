@@ -1,0 +1,67 @@
+//! Which member and credential each conversation last used, so that it stays where its prompt is cached.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use prost::Message;
+use turnout_proto as proto;
+use turnout_routing::{Facts, Seat, Snapshot};
+use turnout_wire::Request;
+
+use crate::host::{self, Headers};
+use crate::shared;
+
+/// Shared data has no delete, so conversations share this many places. One that loses its place only misses a cache.
+const PLACES: u64 = 1 << 16;
+/// No provider keeps a prompt cached for longer.
+const HELD_MS: u64 = 3_600_000;
+const RENEWAL_MS: u64 = 60_000;
+const OPENING_BYTES: usize = 1024;
+
+/// Together these tell sessions apart, and a subagent from its parent.
+const SESSION_HEADERS: [&str; 6] =
+    ["x-claude-code-session-id", "x-claude-code-agent-id", "session-id", "thread-id", "x-session-id", "session_id"];
+
+/// What a conversation's seat is kept under, if the call can go to a pool.
+pub fn scope<'a>(snapshot: &'a Snapshot, facts: &'a Facts) -> Option<&'a str> {
+    let named = facts.model.as_deref().filter(|model| model.starts_with("pool/"));
+    named.or_else(|| snapshot.subagents.mapping(facts).map(|(tier, _)| &**tier))
+}
+
+/// A conversation is its session, or without one, the words that opened it.
+pub fn conversation(headers: &Headers, request: &Request, key: Option<&str>, scope: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let session = SESSION_HEADERS.map(|name| headers.get(name));
+    (key, scope, session).hash(&mut hasher);
+    if session.iter().all(Option::is_none) {
+        let opening = request.asks().next().map(|ask| ask.escaped()).unwrap_or_default();
+        (opening.len(), opening.get(..OPENING_BYTES).unwrap_or(opening)).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+fn place(conversation: u64) -> String {
+    format!("seat/{}", conversation % PLACES)
+}
+
+fn stored(conversation: u64) -> Option<proto::Seat> {
+    proto::Seat::decode(shared::get(&place(conversation)).as_slice()).ok().filter(|it| it.conversation == conversation)
+}
+
+pub fn seat(conversation: u64) -> Option<Seat> {
+    let seat = stored(conversation).filter(|seat| host::now_ms().saturating_sub(seat.taken_ms) < HELD_MS)?;
+    let slot = (!seat.credential.is_empty()).then(|| seat.credential.into());
+    Some(Seat { provider: seat.provider.into(), model: seat.model.into(), slot })
+}
+
+/// Whether that was news: a later seat than the one known, and another one or the renewal of an old one.
+pub fn take(seat: &proto::Seat) -> bool {
+    let is_news = stored(seat.conversation).is_none_or(|known| {
+        let same =
+            (&known.provider, &known.model, &known.credential) == (&seat.provider, &seat.model, &seat.credential);
+        seat.taken_ms >= known.taken_ms.saturating_add(if same { RENEWAL_MS } else { 0 })
+    });
+    if is_news {
+        shared::set(&place(seat.conversation), &seat.encode_to_vec());
+    }
+    is_news
+}
