@@ -3,11 +3,14 @@
 use std::io::{self, Read, Write};
 
 use flate2::{bufread, write};
+use ruzstd::decoding::StreamingDecoder;
 
 use crate::ApiError;
 
 /// Codings may be stacked, but each one costs a full pass.
 const MAX_CODINGS: usize = 2;
+/// What HTTP requires a zstd decoder to accept.
+const MIN_ZSTD_WINDOW: usize = 8 << 20;
 
 /// Decodes a whole body: 415 for an unknown coding, 400 if it is corrupt, and 413 past `limit`.
 pub fn decode_body(mut body: Vec<u8>, content_encoding: &str, limit: usize) -> Result<Vec<u8>, ApiError> {
@@ -42,7 +45,7 @@ fn unsupported(header: &str) -> ApiError {
 }
 
 fn too_large(limit: usize) -> ApiError {
-    ApiError::new(413, "request_too_large", format!("the decoded body is larger than the limit of {limit} bytes"))
+    ApiError::new(413, "request_too_large", format!("the decoded body is larger than the limit of {} MiB", limit >> 20))
 }
 
 /// Senders disagree on whether `deflate` has the zlib wrapper.
@@ -52,7 +55,9 @@ fn has_zlib_header(body: &[u8]) -> bool {
 
 fn unzstd(mut body: &[u8], out: &mut Bounded) -> io::Result<()> {
     while !body.is_empty() {
-        out.fill(ruzstd::decoding::StreamingDecoder::new(&mut body).map_err(io::Error::other)?)?;
+        // The decoder keeps a whole window before it yields anything, so the window counts towards the limit.
+        let window = out.limit.max(MIN_ZSTD_WINDOW) as u64;
+        out.fill(StreamingDecoder::new_with_max_window_size(&mut body, window).map_err(io::Error::other)?)?;
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ mod reply;
 mod request;
 mod signed;
 mod sse;
+mod translate;
 mod usage;
 
 pub use class::FailureClass;

@@ -23,6 +23,7 @@ pub(crate) struct Model {
     pub thinking: Option<Thinking>,
     /// The operator named the form of thinking, so no other is sent.
     thinking_is_stated: bool,
+    keeps_reasoning_text: bool,
 }
 
 /// How a Messages request asks for thinking.
@@ -46,6 +47,7 @@ impl Model {
             max_output: target.traits.max_output.map(u64::from).or(max_output),
             thinking: target.traits.thinking.or(thinking),
             thinking_is_stated: target.traits.thinking.is_some(),
+            keeps_reasoning_text: !target.drops("reasoning_content"),
         }
     }
 
@@ -63,6 +65,12 @@ impl Model {
 
     pub fn checks_call_signatures(&self) -> bool {
         self.dialect == Dialect::Gemini && !matches!(self.family, Family::Gemini((..3, _)))
+    }
+
+    /// Whether an assistant message may hold `reasoning_content`.
+    pub fn takes_reasoning_text(&self) -> bool {
+        self.keeps_reasoning_text
+            && !matches!(self.dialect, Dialect::OpenAi | Dialect::Azure | Dialect::Groq | Dialect::Mistral)
     }
 
     pub fn rejects_system_messages(&self) -> bool {
@@ -104,7 +112,7 @@ impl Model {
 
     /// The nearest effort that the model accepts; `None` if the field must go.
     pub fn effort<'a>(&self, asked: &'a str) -> Option<&'a str> {
-        let asked = if asked == "small" { "low" } else { asked };
+        let asked = standard(asked);
         let accepted: &[&str] = match (self.wire, self.family) {
             _ if self.thinking == Some(Thinking::None) => return None,
             (Wire::Messages, _) if asked == "none" || self.thinking == Some(Thinking::Budget) => return None,
@@ -125,6 +133,8 @@ impl Model {
     pub fn foreign_effort<'a>(&self, asked: &'a str) -> Option<&'a str> {
         let known = matches!(self.family, Family::GptReasoning(_)) || self.is_claude();
         match rank(asked) {
+            // Ollama refuses an effort for a model that cannot think.
+            _ if self.dialect == Dialect::Ollama && self.thinking.is_none() => None,
             Some(0) if !known => None,
             Some(1) if !known => self.effort("low"),
             Some(5..) if !known => self.effort("high"),
@@ -151,8 +161,17 @@ impl Model {
     }
 }
 
+/// Callers may say a band's name or `off`, which no provider knows.
+fn standard(effort: &str) -> &str {
+    match effort {
+        "small" => "low",
+        "off" => "none",
+        _ => effort,
+    }
+}
+
 fn rank(effort: &str) -> Option<usize> {
-    let effort = if effort == "small" { "low" } else { effort };
+    let effort = standard(effort);
     ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"]
         .iter()
         .position(|e| *e == effort)

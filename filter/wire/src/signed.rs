@@ -11,7 +11,9 @@ use crate::{Target, Wire};
 const MARKER: &[u8] = b"tnsig1";
 
 /// Google documents this in place of a signature, for a call that another model made.
-pub(crate) const UNSIGNED_GEMINI_CALL: &str = "skip_thought_signature_validator";
+pub(crate) fn unsigned_gemini_call() -> Vec<u8> {
+    br#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#.to_vec()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]

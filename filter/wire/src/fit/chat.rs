@@ -3,7 +3,7 @@
 use super::Fit;
 use crate::json::{Json, Text, obj};
 use crate::request::Has;
-use crate::signed::{self, UNSIGNED_GEMINI_CALL};
+use crate::signed::{self, unsigned_gemini_call};
 use crate::{Dialect, ReplyPlan, ids};
 
 pub(super) fn fit(fit: &mut Fit<'_>, reply: &mut ReplyPlan) {
@@ -22,16 +22,12 @@ pub(super) fn fit(fit: &mut Fit<'_>, reply: &mut ReplyPlan) {
         if has.intersects(Has::SIGNED | Has::LONG_ID) || every_call && has.intersects(Has::CALL | Has::RESULT) {
             calls_and_signatures(fit, message);
         }
-        match dialect {
-            Dialect::DeepSeek if has.contains(Has::CALL) && !has.contains(Has::REASONING_TEXT) => {
-                fit.splice.insert(message, "reasoning_content", "");
-            }
-            Dialect::OpenAi | Dialect::Azure | Dialect::Groq | Dialect::Mistral
-                if has.contains(Has::REASONING_TEXT) =>
-            {
+        if has.contains(Has::REASONING_TEXT) {
+            if !fit.model.takes_reasoning_text() {
                 fit.splice.remove_field(message, "reasoning_content");
             }
-            _ => {}
+        } else if dialect == Dialect::DeepSeek && has.contains(Has::CALL) {
+            fit.splice.insert(message, "reasoning_content", "");
         }
     }
 }
@@ -76,8 +72,7 @@ fn calls_and_signatures(fit: &mut Fit<'_>, message: Json<'_>) {
             Some(own) => fit.splice.set(call, "extra_content", extra, Json::new(&own)),
             None if extra.is_set() && fit.target.takes_untagged => {}
             None if index == 0 && id.is_set() && fit.model.checks_call_signatures() => {
-                let unsigned = obj! { "google": obj! { "thought_signature": UNSIGNED_GEMINI_CALL } };
-                fit.splice.set(call, "extra_content", extra, unsigned);
+                fit.splice.set(call, "extra_content", extra, Json::new(&unsigned_gemini_call()));
             }
             None if extra.is_set() => fit.splice.remove_field(call, "extra_content"),
             None => {}

@@ -8,7 +8,7 @@ use crate::{Dialect, Unfit};
 
 /// Claude Code's first system block. It differs between conversations, which defeats other providers' prefix caches.
 pub(crate) fn is_billing_line(text: Text<'_>) -> bool {
-    text.escaped().starts_with(b"x-anthropic-billing-header:")
+    text.escaped().starts_with(b"x-anthropic-billing-header:") && !text.decode().trim_ascii_end().contains(&b'\n')
 }
 
 /// Follows a conversation, to tell whether it ends in a tool loop that thinking on a budget cannot join.
@@ -28,10 +28,9 @@ impl ToolLoop {
         }
     }
 
-    pub fn assistant(&mut self, calls: bool, thought: Thought) {
-        *self = match (thought, &*self) {
-            _ if !calls => Self::None,
-            (Thought::Kept, _) | (Thought::Absent, Self::Thinking) => Self::Thinking,
+    pub fn assistant(&mut self, thought: Thought) {
+        *self = match (&*self, thought) {
+            (Self::None, Thought::Kept) | (Self::Thinking, Thought::Kept | Thought::Absent) => Self::Thinking,
             _ => Self::Unthinking,
         };
     }
@@ -49,6 +48,13 @@ pub(crate) enum Thought {
     Dropped,
 }
 
+impl Thought {
+    /// With one more block.
+    pub fn and(self, kept: bool) -> Self {
+        if kept || self == Self::Kept { Self::Kept } else { Self::Dropped }
+    }
+}
+
 pub(super) fn fit(fit: &mut Fit<'_>) -> Result<(), Unfit> {
     let mut tool_loop = ToolLoop::default();
     let mut dropped_any = false;
@@ -56,7 +62,7 @@ pub(super) fn fit(fit: &mut Fit<'_>) -> Result<(), Unfit> {
         if has.contains(Has::ASSISTANT) {
             let thought = if has.contains(Has::SIGNED) { signed_blocks(fit, message) } else { Thought::Absent };
             dropped_any |= thought == Thought::Dropped;
-            tool_loop.assistant(has.contains(Has::CALL), thought);
+            tool_loop.assistant(thought);
         } else if has.contains(Has::USER) {
             tool_loop.user(has.contains(Has::RESULT));
         } else if has.contains(Has::SYSTEM) && !fit.target.passthrough {
@@ -84,12 +90,12 @@ fn signed_blocks(fit: &mut Fit<'_>, message: Json<'_>) -> Thought {
         if kind.is("thinking") || kind.is("redacted_thinking") {
             let signature = signature.or(data);
             let unsigned = signature.text().is_empty() && !fit.target.passthrough;
-            if !(if unsigned { !fit.model.is_claude() } else { fit.admit(signature) }) {
+            let admitted = if unsigned { !fit.model.is_claude() } else { fit.admit(signature) };
+            thought = thought.and(admitted);
+            if !admitted {
                 fit.splice.remove(block.raw());
-                thought = if thought == Thought::Kept { thought } else { Thought::Dropped };
                 continue;
             }
-            thought = Thought::Kept;
         }
         kept += 1;
     }

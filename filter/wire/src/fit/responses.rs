@@ -35,6 +35,8 @@ fn signed_items(fit: &mut Fit<'_>) -> Result<(), Unfit> {
                 orphaned = !fit.admit(encrypted);
                 if orphaned {
                     fit.splice.remove(item.raw());
+                } else if Token::parse(encrypted.text()).is_some_and(|token| token.tag == encrypted.text().escaped()) {
+                    fit.splice.remove_field(item, "encrypted_content");
                 }
             } else if Token::parse(encrypted.text()).is_some() && !fit.admit(encrypted) {
                 // A compaction item stands for the conversation so far, so it cannot be left out.

@@ -18,6 +18,15 @@ impl<'a> Text<'a> {
         self.0.is_empty()
     }
 
+    /// Nothing but white space.
+    pub fn is_blank(self) -> bool {
+        let mut rest = self.0;
+        while let [b' ', tail @ ..] | [b'\\', b'n' | b'r' | b't', tail @ ..] = rest {
+            rest = tail;
+        }
+        rest.is_empty()
+    }
+
     /// The decoded bytes of a short text, such as a key or a type.
     #[inline(always)]
     #[expect(clippy::manual_contains, reason = "a call to memchr costs more than these few bytes")]

@@ -26,7 +26,9 @@ pub(super) enum Event<'a> {
         fragment: Text<'a>,
     },
     /// The provider closed its block or item.
-    PartEnd,
+    PartEnd {
+        slot: u64,
+    },
     /// Content with no form on other wires, such as a hosted tool's work.
     Foreign,
     Usage(Counts),
@@ -77,7 +79,7 @@ impl Progress {
                 self.output_bytes += text.escaped().len() as u64;
             }
             Event::Signed(_) | Event::Foreign => self.content = true,
-            Event::PartEnd => {}
+            Event::PartEnd { .. } => {}
             Event::Usage(later) => {
                 let earlier = self.counts;
                 self.counts = Counts {

@@ -1,5 +1,6 @@
 //! Reads one provider response, and makes the caller's from it.
 
+mod answer;
 mod complaint;
 mod complete;
 mod event;
@@ -10,6 +11,7 @@ mod read;
 mod relay;
 mod replay;
 mod stream;
+mod write;
 
 use std::mem;
 
@@ -100,7 +102,7 @@ impl Reply {
             State::Stream(stream) => stream.feed(&self.plan, &mut self.progress, chunk, end),
             State::Unknown(_) => self.begin(chunk, end),
             State::Plain(_, held) if held.len().saturating_add(chunk.len()) > MAX_PLAIN => {
-                self.broken(format!("the provider's reply is larger than the limit of {MAX_PLAIN} bytes"))
+                self.broken(format!("the provider's reply is larger than the limit of {} MiB", MAX_PLAIN >> 20))
             }
             State::Plain(_, held) if end && held.is_empty() => self.answer(chunk),
             State::Plain(_, held) => {
@@ -140,7 +142,7 @@ impl Reply {
 
     fn answer(&mut self, body: &[u8]) -> Step {
         let State::Plain(mut relay, _) = mem::replace(&mut self.state, State::Answered) else { return Step::Hold };
-        plain::read(&self.plan, &mut self.progress, body);
+        let answer = plain::read(&self.plan, &mut self.progress, body);
         if let Some(complaint) = &self.progress.error {
             return Step::Failed(Failure::within(&self.plan, complaint));
         }
@@ -150,7 +152,10 @@ impl Reply {
             self.state = State::Stream(Box::new(Stream::new(&self.plan, relay)));
             return self.read(&events, true).or_send(|| events);
         }
-        relay.edit(&self.plan, body).map_or(Step::Pass, Step::Send)
+        match answer {
+            Some(answer) => Step::Send(write::whole(&self.plan, &answer, &self.progress)),
+            None => relay.edit(&self.plan, body).map_or(Step::Pass, Step::Send),
+        }
     }
 
     fn broken(&mut self, message: impl Into<String>) -> Step {

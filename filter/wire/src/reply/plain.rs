@@ -1,15 +1,22 @@
 //! Judges a reply that came as one JSON document.
 
 use super::ReplyPlan;
+use super::answer::Answer;
 use super::complaint::Complaint;
 use super::event::{Counts, Event, Progress, Stop};
 use super::read::{Reader, openai_counts};
 use crate::Operation;
 use crate::json::{Fault, Json};
 
-/// Leaves an error in `progress` unless the body is an answer.
-pub(super) fn read(plan: &ReplyPlan, progress: &mut Progress, body: &[u8]) {
-    let mut sink = |event: Event<'_>| progress.note(&event);
+/// Leaves an error in `progress` unless the body is an answer. Gives the answer if it must be translated.
+pub(super) fn read(plan: &ReplyPlan, progress: &mut Progress, body: &[u8]) -> Option<Answer> {
+    let mut answer = plan.is_translated().then(Answer::default);
+    let mut sink = |event: Event<'_>| {
+        progress.note(&event);
+        if let Some(answer) = &mut answer {
+            answer.push(plan, &event);
+        }
+    };
     let read = match plan.operation {
         // A stored response that failed is still retrieved with success.
         Operation::StoredResponse => Json::parse(body).map(|_| sink(Event::Done)),
@@ -22,6 +29,7 @@ pub(super) fn read(plan: &ReplyPlan, progress: &mut Progress, body: &[u8]) {
     } else if !progress.done {
         progress.fail(Complaint::broken("the provider's reply holds no answer"));
     }
+    answer
 }
 
 /// Reads a reply that generates nothing, and has its result under `key`.

@@ -1,5 +1,6 @@
 //! What reading a reply needs to know of its request.
 
+use crate::translate::Alias;
 use crate::{Dialect, Operation, Request, Target, Wire};
 
 #[derive(Clone)]
@@ -14,9 +15,14 @@ pub struct ReplyPlan {
     /// The provider keeps this response, so its id must lead back there.
     pub(crate) stored: bool,
     pub(crate) background: bool,
-    /// The router asked for the usage chunk, and the caller did not.
+    /// A Chat caller did not ask for the usage chunk.
     pub(crate) hides_usage_chunk: bool,
     pub(crate) input_estimate: u64,
+    pub(crate) model: String,
+    pub(crate) aliases: Vec<Alias>,
+    pub(crate) shows_thinking: bool,
+    /// Unix time, for a translated reply whose provider gives none. This crate has no clock, so the host sets it.
+    pub now: u64,
 }
 
 impl ReplyPlan {
@@ -33,6 +39,10 @@ impl ReplyPlan {
             background: creates && request.get("background").boolean() == Some(true),
             hides_usage_chunk: false,
             input_estimate: request.summary().input_tokens,
+            model: if request.operation.wire() == target.wire { String::new() } else { target.model.to_owned() },
+            aliases: Vec::new(),
+            shows_thinking: true,
+            now: 0,
         }
     }
 

@@ -16,7 +16,6 @@ static CHAT_KEYS: LazyLock<[Finder<'static>; 5]> = LazyLock::new(|| {
     ["usage\"", "finish_reason\"", "error\"", "extra_content\"", "reasoning_details\""].map(Finder::new)
 });
 static SIGNATURE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("signature"));
-static ENCRYPTED: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("encrypted_content"));
 
 /// Whether an event is surely just one more piece of content, judged without parsing it.
 pub(super) fn is_routine(wire: Wire, event: &[u8]) -> bool {
@@ -62,10 +61,8 @@ impl Relay {
         match plan.wire {
             Wire::Chat if CHAT_KEYS.iter().skip(3).any(|key| has_value(key, document)) => edit.chat(json),
             Wire::Messages => edit.messages(json, &mut self.tagged_block),
-            Wire::Responses if self.seal.is_some() || ENCRYPTED.find(document).is_some() => {
-                edit.responses(json, self.seal.as_ref());
-            }
-            _ => {}
+            Wire::Responses => edit.responses(json, self.seal.as_ref()),
+            Wire::Chat => {}
         }
         (!edit.splice.is_empty()).then(|| edit.splice.apply())
     }
@@ -126,7 +123,16 @@ impl Edit<'_> {
         let response = if kind.is_set() { inner } else { reply };
         let [id, previous, output, listed] = response.fields(["id", "previous_response_id", "output", "data"]);
         for item in output.or(listed).items().chain([item]) {
-            self.tag(item.get("encrypted_content"));
+            let [item_kind, encrypted] = item.fields(["type", "encrypted_content"]);
+            // Reasoning that has only an id lives at the account that made it, so it gets a tag with nothing behind.
+            if !self.tag(encrypted) && item_kind.is("reasoning") && !kind.is("response.output_item.added") {
+                self.splice.set(
+                    item,
+                    "encrypted_content",
+                    encrypted,
+                    Text::new(&signed::tag(Kind::InPlace, self.issuer)),
+                );
+            }
         }
         for id in [id, previous] {
             if let (Some(seal), Some(own)) = (seal, id.string()) {

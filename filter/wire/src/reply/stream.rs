@@ -5,7 +5,8 @@ use super::event::{Event, Progress};
 use super::failure::write_error_event;
 use super::read::Reader;
 use super::relay::{self, Relay};
-use super::{Failure, ReplyPlan, Step};
+use super::write::Streamer;
+use super::{Failure, MAX_PLAIN, ReplyPlan, Step};
 use crate::json::Json;
 use crate::sse::{self, Frame, Framer, MAX_EVENT, typed};
 use crate::{Operation, Wire};
@@ -23,6 +24,8 @@ pub(super) struct Stream {
 struct Events {
     reader: Reader,
     relay: Relay,
+    /// Set when the caller speaks another wire.
+    streamer: Option<Streamer>,
     phase: Phase,
     /// What goes to the caller next.
     out: Vec<u8>,
@@ -43,11 +46,25 @@ enum Phase {
     Ended,
 }
 
+impl Phase {
+    fn advance(&mut self, plan: &ReplyPlan, progress: &mut Progress) {
+        // Work that the provider has stored cannot move to another.
+        let is_bound = plan.background && progress.started || plan.operation == Operation::StoredResponse;
+        if progress.done && !progress.is_complete() {
+            progress.fail(Complaint::broken("the provider's stream ended without an answer"));
+        }
+        if progress.error.is_none() && (progress.content || progress.stop.is_some() || is_bound) {
+            *self = if progress.done { Self::Ended } else { Self::Flowing };
+        }
+    }
+}
+
 impl Stream {
     pub fn new(plan: &ReplyPlan, relay: Relay) -> Self {
         let events = Events {
             reader: Reader::new(plan.wire),
             relay,
+            streamer: plan.is_translated().then(Streamer::default),
             phase: Phase::Holding,
             out: Vec::new(),
             unchanged: None,
@@ -59,7 +76,7 @@ impl Stream {
     }
 
     pub fn held(&self) -> usize {
-        self.framer.held() + self.events.out.len() + self.events.reader.held()
+        self.framer.held() + self.events.out.len() + self.events.remembered()
     }
 
     pub fn is_committed(&self) -> bool {
@@ -73,15 +90,22 @@ impl Stream {
 
     pub fn feed(&mut self, plan: &ReplyPlan, progress: &mut Progress, chunk: &[u8], end: bool) -> Step {
         let events = &mut self.events;
-        events.unchanged = (self.framer.held() == 0 && events.out.is_empty()).then_some(0);
+        events.unchanged = (self.framer.held() == 0 && events.out.is_empty() && events.streamer.is_none()).then_some(0);
+        if events.streamer.is_some() && events.phase == Phase::Flowing {
+            events.out.reserve(chunk.len());
+        }
         if self.framer.feed(chunk, |event| events.event(plan, progress, chunk, event)).is_err() {
             self.framer.finish();
-            progress.fail(Complaint::broken(format!("a stream event is larger than the limit of {MAX_EVENT} bytes")));
+            progress
+                .fail(Complaint::broken(format!("a stream event is larger than the limit of {} MiB", MAX_EVENT >> 20)));
+        }
+        if events.remembered() > MAX_PLAIN {
+            progress.fail(Complaint::broken(format!("the answer is larger than the limit of {} MiB", MAX_PLAIN >> 20)));
         }
         if end {
             events.last(plan, progress, chunk, self.framer.finish());
         }
-        if events.phase == Phase::Holding && events.out.len() > MAX_PREAMBLE {
+        if events.phase == Phase::Holding && events.buffer(chunk).len() > MAX_PREAMBLE {
             if progress.started && progress.error.is_none() {
                 events.phase = Phase::Flowing;
             } else {
@@ -90,10 +114,7 @@ impl Stream {
         }
         match (events.phase, &progress.error) {
             (Phase::Holding, Some(complaint)) => return Step::Failed(Failure::within(plan, complaint)),
-            (Phase::Holding, None) => {
-                events.buffer(chunk);
-                return Step::Hold;
-            }
+            (Phase::Holding, None) => return Step::Hold,
             (Phase::Flowing, Some(_)) => events.break_off(plan, progress, chunk),
             _ => {}
         }
@@ -106,6 +127,10 @@ impl Stream {
 }
 
 impl Events {
+    fn remembered(&self) -> usize {
+        self.reader.held() + self.streamer.as_ref().map_or(0, |streamer| streamer.answer.bytes)
+    }
+
     /// The output, for writing something other than the chunk's next bytes.
     fn buffer(&mut self, chunk: &[u8]) -> &mut Vec<u8> {
         if let Some(length) = self.unchanged.take() {
@@ -122,13 +147,38 @@ impl Events {
     }
 
     fn event(&mut self, plan: &ReplyPlan, progress: &mut Progress, chunk: &[u8], event: &[u8]) {
-        if progress.error.is_some() && (self.phase != Phase::Ended || plan.wire != Wire::Responses) {
+        if self.streamer.is_some() {
+            self.translate(plan, progress, event)
+        } else {
+            self.relay(plan, progress, chunk, event)
+        }
+    }
+
+    fn translate(&mut self, plan: &ReplyPlan, progress: &mut Progress, event: &[u8]) {
+        let Some(streamer) = self.streamer.as_mut().filter(|_| progress.error.is_none() && self.phase != Phase::Ended)
+        else {
+            return;
+        };
+        self.reader.frame(&Frame::parse(event), &mut |event| {
+            progress.note(&event);
+            streamer.answer.push(plan, &event);
+        });
+        self.phase.advance(plan, progress);
+        if self.phase != Phase::Holding && progress.error.is_none() {
+            streamer.flush(plan, progress, &mut self.out, self.phase == Phase::Ended);
+        }
+    }
+
+    fn relay(&mut self, plan: &ReplyPlan, progress: &mut Progress, chunk: &[u8], event: &[u8]) {
+        // Nothing follows an error, except that Responses may report it a second way.
+        if progress.error.is_some() && !(self.phase == Phase::Ended && event.starts_with(b"event: response.failed")) {
             return;
         }
         self.count += 1;
         if self.phase == Phase::Flowing && relay::is_routine(plan.wire, event) {
             self.envelope = self.envelope.min(event.len());
             progress.output_bytes += (event.len() - self.envelope + 4) as u64;
+            self.reader.skip();
             return self.keep(event);
         }
 
@@ -141,7 +191,7 @@ impl Events {
                 }
                 progress.note(&event);
             });
-            self.advance(plan, progress);
+            self.phase.advance(plan, progress);
         }
         if !was_ended && progress.error.is_some() {
             // The provider's own error event goes on as it is; whatever else broke the stream is put in words.
@@ -159,17 +209,6 @@ impl Events {
         }
     }
 
-    fn advance(&mut self, plan: &ReplyPlan, progress: &mut Progress) {
-        // Work that the provider has stored cannot move to another.
-        let is_bound = plan.background && progress.started || plan.operation == Operation::StoredResponse;
-        if progress.done && !progress.is_complete() {
-            progress.fail(Complaint::broken("the provider's stream ended without an answer"));
-        }
-        if progress.error.is_none() && (progress.content || progress.stop.is_some() || is_bound) {
-            self.phase = if progress.done { Phase::Ended } else { Phase::Flowing };
-        }
-    }
-
     /// `rest` is what followed the last blank line. It counts if only that line is missing.
     fn last(&mut self, plan: &ReplyPlan, progress: &mut Progress, chunk: &[u8], rest: Vec<u8>) {
         let data = Frame::parse(&rest).data;
@@ -178,7 +217,9 @@ impl Events {
             self.event(plan, progress, chunk, &[rest.trim_ascii_end(), b"\n\n"].concat());
         }
         if self.phase == Phase::Flowing && progress.is_complete() {
-            if plan.wire == Wire::Messages {
+            if let Some(streamer) = &mut self.streamer {
+                streamer.flush(plan, progress, &mut self.out, true);
+            } else if plan.wire == Wire::Messages {
                 typed!(self.buffer(chunk), "message_stop");
             }
             self.phase = Phase::Ended;
@@ -188,7 +229,8 @@ impl Events {
     }
 
     fn break_off(&mut self, plan: &ReplyPlan, progress: &Progress, chunk: &[u8]) {
-        let (id, sequence) = (self.relay.sealed(&self.id), self.count);
+        let (id, sequence) =
+            self.streamer.as_ref().map_or_else(|| (self.relay.sealed(&self.id), self.count), Streamer::position);
         if let Some(complaint) = &progress.error {
             write_error_event(self.buffer(chunk), plan, complaint, &id, sequence);
         }

@@ -19,7 +19,7 @@ pub use target::{Prepared, Target, Unfit};
 
 use crate::json::{Json, Member, Text};
 use crate::model::Model;
-use crate::{ApiError, Operation, ReplyPlan, Wire, fit};
+use crate::{ApiError, Operation, ReplyPlan, Wire, fit, translate};
 
 pub struct Request {
     pub(crate) operation: Operation,
@@ -50,13 +50,18 @@ impl Request {
     pub fn prepare(&self, target: &Target<'_>) -> Result<Prepared, Unfit> {
         let model = Model::of(target);
         let mut reply = ReplyPlan::new(self, target);
+        let mut left_out = Vec::new();
         let body = match self.operation {
             Operation::Embeddings if target.wire == Wire::Messages => return Err(Unfit::feature("embeddings")),
             Operation::Embeddings => fit::splice(self, target, &model, &mut reply)?,
             operation if operation.wire() == target.wire => fit::splice(self, target, &model, &mut reply)?,
             Operation::CountTokens => return Err(Unfit::feature("token counting")),
             Operation::StoredResponse => return Err(Unfit::feature("a stored response")),
-            _ => return Err(Unfit::feature("a request on another wire")),
+            _ => {
+                let body;
+                (body, left_out) = translate::request(self, target, &model, &mut reply)?;
+                body
+            }
         };
         let path = match (self.operation, target.wire) {
             (Operation::StoredResponse, _) => "",
@@ -66,7 +71,7 @@ impl Request {
             (_, Wire::Responses) => "/responses",
             (_, Wire::Messages) => "/messages",
         };
-        Ok(Prepared { path, body, reply, headers: headers::Policy::new(self, target, &model) })
+        Ok(Prepared { path, body, reply, left_out, headers: headers::Policy::new(self, target, &model) })
     }
 
     fn slice(&self, range: &Range<usize>) -> &[u8] {

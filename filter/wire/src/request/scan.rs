@@ -190,7 +190,7 @@ fn part_kind(kind: &[u8]) -> Has {
     match kind {
         b"image" | b"image_url" | b"input_image" | b"computer_screenshot" => Has::IMAGE,
         b"thinking" | b"redacted_thinking" | b"reasoning" => Has::SIGNED,
-        b"tool_use" => Has::CALL,
+
         b"item_reference" => Has::ITEM_REFERENCE,
         b"function_call_output" | b"custom_tool_call_output" | b"local_shell_call_output" => Has::OUTPUT,
         _ => Has::empty(),

@@ -46,6 +46,8 @@ pub struct Prepared {
     pub path: &'static str,
     pub body: Outbound,
     pub reply: ReplyPlan,
+    /// Optional fields and tools that translation had no place for, such as `seed`, as letters, digits and `_`.
+    pub left_out: Vec<String>,
     pub(super) headers: Policy,
 }
 

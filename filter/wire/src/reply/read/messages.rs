@@ -26,7 +26,7 @@ impl Reader {
             sink(Event::Start { id: id.text(), model: model.text(), created: None });
             for (slot, block) in (0..).zip(content.items()) {
                 self.open(slot, block, sink);
-                self.close(sink);
+                self.close(slot, sink);
             }
             sink(Event::Usage(counts(usage)));
             self.stop(stop, sink);
@@ -48,7 +48,7 @@ impl Reader {
             }
             b"content_block_start" => self.open(slot, block, sink),
             b"content_block_delta" => self.delta(slot, delta, sink),
-            b"content_block_stop" => self.close(sink),
+            b"content_block_stop" => self.close(slot, sink),
             b"message_delta" => {
                 sink(Event::Usage(counts(usage)));
                 self.stop(delta.get("stop_reason"), sink);
@@ -93,12 +93,12 @@ impl Reader {
         }
     }
 
-    fn close(&mut self, sink: Sink<'_>) {
+    fn close(&mut self, slot: u64, sink: Sink<'_>) {
         if let Some((text, signature)) = self.thinking.take().filter(|(_, signature)| !signature.is_empty()) {
             let block = obj! { "type": "thinking", "thinking": Text::new(&text), "signature": Text::new(&signature) };
             sink(Event::Signed(&to_vec(block)));
         }
-        sink(Event::PartEnd);
+        sink(Event::PartEnd { slot });
     }
 
     fn stop(&self, reason: Json<'_>, sink: Sink<'_>) {

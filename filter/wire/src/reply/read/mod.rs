@@ -63,6 +63,13 @@ impl Reader {
         }
     }
 
+    /// A piece of content went by unread.
+    pub fn skip(&mut self) {
+        if let Self::Responses(reader) = self {
+            reader.skip_delta();
+        }
+    }
+
     pub fn held(&self) -> usize {
         match self {
             Self::Chat(_) => 0,

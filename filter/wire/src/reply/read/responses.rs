@@ -29,6 +29,11 @@ impl Reader {
         self.items.len() * size_of::<(u64, Item)>()
     }
 
+    /// A delta of the latest item went by unread.
+    pub fn skip_delta(&mut self) {
+        self.items.insert(self.latest, Item::Streamed);
+    }
+
     pub fn whole(&mut self, body: Json<'_>, sink: Sink<'_>) -> Result<(), Fault> {
         self.finish(body, None, sink)
     }
@@ -107,7 +112,7 @@ impl Reader {
         if kind.is("reasoning") && non_empty(encrypted).is_some() {
             sink(Event::Signed(item.raw()));
         }
-        sink(Event::PartEnd);
+        sink(Event::PartEnd { slot });
     }
 
     /// `said` is the status that the event's own type gives.
@@ -123,8 +128,10 @@ impl Reader {
             sink(Event::Error(Complaint::broken("the provider reported that the response failed")));
         } else if said.is_some() || output.is_array() {
             sink(Event::Start { id: id.text(), model: model.text(), created: created.count() });
+            // Once items have been streamed, a position that no event named may be one of them again.
+            let streamed = !self.items.is_empty();
             for (slot, item) in (0..).zip(output.items()) {
-                if self.items.get(&slot) != Some(&Item::Closed) {
+                if self.items.get(&slot).map_or(!streamed, |item| *item != Item::Closed) {
                     self.close(slot, item, sink);
                 }
             }
