@@ -94,6 +94,8 @@ struct Flight {
     context: u32,
     started_ms: u64,
     body: Option<Outbound>,
+    /// What translation had no place for.
+    left_out: Vec<String>,
     status: u16,
     rate_limits: Vec<proto::Header>,
     progress: Progress,

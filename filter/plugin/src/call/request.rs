@@ -76,12 +76,21 @@ impl Call {
                 return self.give_up();
             }
         };
-        let (leg, prepared) = *queued;
+        let (leg, mut prepared) = *queued;
         self.write_headers(&leg, &prepared);
+        let (started_ms, rate_limits, left_out) = (host::now_ms(), Vec::new(), prepared.left_out);
+        prepared.reply.now = started_ms / 1000;
         let (body, progress) = (Some(prepared.body), Progress::Asked(Some(prepared.reply)));
-        let (started_ms, rate_limits) = (host::now_ms(), Vec::new());
-        self.stage =
-            Stage::Flying(Box::new(Flight { leg, context, started_ms, body, status: 0, rate_limits, progress }));
+        self.stage = Stage::Flying(Box::new(Flight {
+            leg,
+            context,
+            started_ms,
+            body,
+            left_out,
+            status: 0,
+            rate_limits,
+            progress,
+        }));
         Action::Continue
     }
 

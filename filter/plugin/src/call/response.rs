@@ -154,6 +154,9 @@ impl Call {
             return None;
         };
         headers.push("content-type", reply.content_type());
+        if !flight.left_out.is_empty() {
+            headers.push("x-turnout-left-out", flight.left_out.join(", "));
+        }
         self.record.label(&mut headers, Some(&flight.leg.candidate), self.record.report.attempts.len() + 1);
         self.record.report.status = flight.status.into();
         let now = host::now_ms();
