@@ -64,13 +64,20 @@ impl Accounts {
 
     /// Yields the batch's sequence number once each of its calls is on disk or counted as lost, and in the totals.
     /// It runs to its end even if its Envoy goes away.
-    pub fn record(&self, instance: &str, batch: ReportBatch, config: Arc<Config>) -> JoinHandle<u64> {
+    pub fn record(
+        &self,
+        instance: &str,
+        batch: ReportBatch,
+        config: Arc<Config>,
+        observe: impl FnOnce(&str, &[proto::CallReport]) + Send + 'static,
+    ) -> JoinHandle<u64> {
         let (accounts, instance) = (self.clone(), instance.to_owned());
         tokio::spawn(async move {
             let reports = CallReports::decode(batch.calls.as_slice()).unwrap_or_else(|error| {
                 tracing::error!(lost_calls = batch.count, "a batch of reports cannot be read: {error}");
                 CallReports::default()
             });
+            observe(&instance, &reports.calls);
             let calls = reports.calls.into_iter().map(Call::from).collect();
             accounts.settle(Batch { instance, calls, lost: batch.lost }, config).await;
             batch.sequence

@@ -1,6 +1,7 @@
 //! The control plane's HTTP API. Envoy forwards these paths from the main port.
 
 mod auth;
+mod candidates;
 mod dispatch;
 mod keys;
 mod reply;
@@ -18,6 +19,7 @@ use turnout_ledger::Role;
 use turnout_routing::Network;
 
 pub use auth::Visitor;
+pub use candidates::Selection;
 pub use dispatch::Spent;
 pub use reply::{Body, Query, Refusal};
 pub use vendor_cli::Queues;
@@ -36,6 +38,7 @@ pub fn router(control: Arc<Control>) -> Router {
         .route("/api/llm/tokens", get(keys::list_tokens).post(keys::create_token))
         .route("/api/llm/tokens/revoke", post(keys::revoke_token))
         .route("/api/llm/{*unknown}", any(async || Refusal::not_found("turnout does not serve this path")))
+        .route("/candidates", get(candidates::list))
         .route("/dispatch", get(dispatch::ladder).post(dispatch::change))
         .route("/turnout/cli/{provider}/messages", post(vendor_cli::messages))
         .route("/metrics", get(usage::metrics))

@@ -1,4 +1,6 @@
 mod bootstrap;
+mod candidates;
+mod catalog;
 mod check;
 mod client;
 mod connect;
@@ -38,6 +40,10 @@ pub enum Cli {
     Resolve(resolve::Args),
     /// Print the settings that point an agent at the router
     Connect(connect::Args),
+    /// Show every model's scores, price, health and breaker, side by side
+    Candidates(candidates::Args),
+    /// Sync or show the public scores, prices and limits of models
+    Catalog(catalog::Args),
     /// Choose the lane for a task, and print the command that runs it
     Dispatch(dispatch::Args),
     /// Serve the dispatch tools to an agent, over MCP on standard input and output
@@ -59,6 +65,8 @@ impl Cli {
             Self::Check(args) => check::run(args).await,
             Self::Resolve(args) => resolve::run(args).await,
             Self::Connect(args) => connect::run(args).await,
+            Self::Candidates(args) => candidates::run(args).await,
+            Self::Catalog(args) => catalog::run(args).await,
             Self::Dispatch(args) => dispatch::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
             Self::Guard(args) => mcp::guard(args).await,

@@ -10,6 +10,7 @@ use turnout_routing::{Auth, Readings};
 
 use crate::accounts::Accounts;
 use crate::api::{Queues, Spent};
+use crate::knowledge::Knowledge;
 use crate::plan::{self, Plan};
 use crate::probes;
 use crate::state::StateDir;
@@ -23,6 +24,7 @@ pub struct Control {
     pub plans: watch::Receiver<Arc<Plan>>,
     pub readings: watch::Receiver<Readings>,
     pub accounts: Accounts,
+    pub knowledge: Arc<Knowledge>,
     pub spent: Spent,
     pub cli_queues: Queues,
     /// By node id.
@@ -51,9 +53,10 @@ impl Control {
             }
             plan::check_certificates(config).map_err(|error| format!("{error:#}"))
         })?;
-        let plans = plan::start(loaded.clone(), state.seal()?).await;
+        let knowledge = Knowledge::open(&state);
+        let plans = plan::start(loaded.clone(), state.seal()?, knowledge.clone()).await;
         let accounts = Accounts::open(&state, plans.clone()).await?;
-        let readings = probes::start(probe_inputs(plans.clone()));
+        let readings = probes::start(probe_inputs(plans.clone()), knowledge.clone());
         let (spent, cli_queues) = (Spent::open(&state)?, Queues::default());
         Ok(Arc::new(Self {
             spent,
@@ -64,6 +67,7 @@ impl Control {
             plans,
             readings,
             accounts,
+            knowledge,
             fleet: watch::Sender::default(),
         }))
     }

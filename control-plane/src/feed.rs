@@ -10,7 +10,9 @@ use tokio::task::JoinHandle;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use turnout_proto::feed_server::Feed;
-use turnout_proto::{Accounts, Availability, Config, FORMAT, FromFilter, Hello, ToFilter, from_filter, to_filter};
+use turnout_proto::{
+    Accounts, Availability, Breakers, Config, FORMAT, FromFilter, Hello, ToFilter, from_filter, to_filter,
+};
 use turnout_routing::{Name, Secrets};
 
 use crate::accounts::Access;
@@ -61,6 +63,8 @@ async fn follow(
     let mut follower = Follower { control, hello, outgoing, pushed: None, recording: FuturesUnordered::new() };
     let (mut plans, mut fleet) = (control.plans.clone(), control.fleet.subscribe());
     let (mut readings, mut access) = (control.readings.clone(), control.accounts.access());
+    let (mut breakers, mut seats) = (control.knowledge.breakers.subscribe(), control.knowledge.seats.subscribe());
+    breakers.mark_changed();
     let mut heartbeat = tokio::time::interval(HEARTBEAT);
     loop {
         follower.push_config().await?;
@@ -81,6 +85,14 @@ async fn follow(
                     follower.push_totals(&follower.plan(), None).await?;
                 }
             }
+            changed = breakers.changed() => {
+                changed?;
+                let table = serde_json::to_vec(&*breakers.borrow_and_update())?;
+                follower.send(to_filter::Message::Breakers(Breakers { table })).await?;
+            }
+            Ok((instance, seats)) = seats.recv() => if instance != follower.hello.instance {
+                follower.send(to_filter::Message::Seats(seats)).await?;
+            },
             message = incoming.message() => follower.receive(message?.context("Envoy closed it")?).await?,
         }
     }
@@ -135,10 +147,12 @@ impl Follower<'_> {
         let node = &self.hello.node;
         match message.message {
             Some(from_filter::Message::Reports(batch)) => {
+                let knowledge = self.control.knowledge.clone();
                 self.recording.push(self.control.accounts.record(
                     &self.hello.instance,
                     batch,
                     self.plan().config.clone(),
+                    move |instance, calls| knowledge.note_calls(instance, calls),
                 ));
             }
             Some(from_filter::Message::ConfigAck(ack)) if !ack.error.is_empty() => {
@@ -151,7 +165,8 @@ impl Follower<'_> {
                     self.control.update_member(node, |member| (member.serving, member.refusal) = (Some(version), None));
                 }
             }
-            Some(from_filter::Message::Hello(_) | from_filter::Message::Breakers(_)) | None => {}
+            Some(from_filter::Message::Breakers(theirs)) => self.control.knowledge.merge_breakers(&theirs.table),
+            Some(from_filter::Message::Hello(_)) | None => {}
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ mod control;
 mod credentials;
 mod envoy;
 mod feed;
+mod knowledge;
 mod plan;
 mod probes;
 mod server;

@@ -13,6 +13,7 @@ use turnout_config::{Config, Upstream};
 use turnout_routing::{Name, Provider, Secret, Secrets, Snapshot};
 
 use crate::credentials;
+use crate::knowledge::Knowledge;
 use crate::watch::Loaded;
 
 /// How often rotated keys and certificates are looked for.
@@ -22,6 +23,7 @@ const SHORTEST_PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Plan {
     pub revision: u64,
+    /// As it is served: with its pools ranked, and the catalogue's prices and limits.
     pub config: Arc<Config>,
     pub secrets: Arc<Secrets>,
     pub topology: Arc<Topology>,
@@ -46,12 +48,20 @@ pub struct Destination {
 }
 
 /// Follows the configuration and its secrets for as long as anyone listens.
-pub async fn start(mut loaded: watch::Receiver<Loaded>, seal: Secret) -> watch::Receiver<Arc<Plan>> {
-    let mut planner = Planner { reader: credentials::Reader::default(), seal };
+pub async fn start(
+    mut loaded: watch::Receiver<Loaded>,
+    seal: Secret,
+    knowledge: Arc<Knowledge>,
+) -> watch::Receiver<Arc<Plan>> {
+    let mut planner = Planner { reader: credentials::Reader::default(), seal, knowledge, written: None };
     let config = loaded.borrow_and_update().config.clone();
     let (sender, receiver) = watch::channel(planner.plan(config, None).await);
     tokio::spawn(async move {
-        while !matches!(tokio::time::timeout(REFRESH, loaded.changed()).await, Ok(Err(_))) && !sender.is_closed() {
+        while !sender.is_closed() {
+            tokio::select! {
+                changed = tokio::time::timeout(REFRESH, loaded.changed()) => if let Ok(Err(_)) = changed { return },
+                () = planner.knowledge.news.notified() => {}
+            }
             let (config, last) = (loaded.borrow_and_update().config.clone(), sender.borrow().clone());
             let next = planner.plan(config, Some(&last)).await;
             if !Arc::ptr_eq(&next, &last) {
@@ -65,15 +75,30 @@ pub async fn start(mut loaded: watch::Receiver<Loaded>, seal: Secret) -> watch::
 struct Planner {
     reader: credentials::Reader,
     seal: Secret,
+    knowledge: Arc<Knowledge>,
+    /// What the last plan was made from.
+    written: Option<Arc<Config>>,
 }
 
 impl Planner {
+    /// Gives the last plan's configuration itself if it would come out the same.
+    fn enrich(&mut self, written: Arc<Config>, secrets: &Secrets, last: Option<&Arc<Plan>>) -> Arc<Config> {
+        let learned = self.knowledge.refresh(&written, secrets);
+        let same_files = self.written.replace(written.clone()).is_some_and(|it| Arc::ptr_eq(&it, &written));
+        let kept = last.filter(|_| same_files).map(|last| last.config.clone());
+        kept.clone().filter(|_| !learned).unwrap_or_else(|| {
+            let config = self.knowledge.enrich(&written);
+            kept.filter(|kept| kept.snapshot == config.snapshot).unwrap_or_else(|| Arc::new(config))
+        })
+    }
+
     /// Gives `last` itself if nothing has changed.
     async fn plan(&mut self, config: Arc<Config>, last: Option<&Arc<Plan>>) -> Arc<Plan> {
         // Revisions follow the clock, so that they go on rising when the control plane restarts.
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let revision = last.map_or(now, |last| now.max(last.revision + 1));
         let secrets = Secrets { seal: self.seal.clone(), ..self.reader.read(&config).await };
+        let config = tokio::task::block_in_place(|| self.enrich(config, &secrets, last));
         let before = last.map(|last| &last.topology);
         let (destinations, patience) = (destinations(&config, before), patience(&config.snapshot));
         let same = before.filter(|it| it.destinations == destinations && it.patience == patience);

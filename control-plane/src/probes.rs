@@ -13,14 +13,16 @@ use turnout_config::{Config, Sensor};
 use turnout_routing::{Name, Network, Readings, Secrets};
 
 use self::provider::Target;
+use crate::knowledge::Knowledge;
 
 pub type State = (Arc<Config>, Arc<Secrets>);
 
 /// Runs until `state`'s sender is dropped.
-pub fn start(mut state: watch::Receiver<State>) -> watch::Receiver<Readings> {
+pub fn start(mut state: watch::Receiver<State>, knowledge: Arc<Knowledge>) -> watch::Receiver<Readings> {
     let (published, receiver) = watch::channel(Readings::default());
     let (reporter, mut reports) = mpsc::unbounded_channel();
-    let mut probes = Probes { reporter, sensor: None, providers: BTreeMap::new(), readings: Readings::default() };
+    let mut probes =
+        Probes { reporter, knowledge, sensor: None, providers: BTreeMap::new(), readings: Readings::default() };
     tokio::spawn(async move {
         let mut current = state.borrow_and_update().clone();
         let mut batch = Vec::new();
@@ -68,6 +70,7 @@ impl<T> Drop for Watcher<T> {
 
 struct Probes {
     reporter: Reporter,
+    knowledge: Arc<Knowledge>,
     sensor: Option<Watcher<Sensor>>,
     providers: BTreeMap<Name, Watcher<Arc<Target>>>,
     readings: Readings,
@@ -112,7 +115,8 @@ impl Probes {
                 Some(old) if *old.subject == target => old,
                 _ => {
                     let subject = Arc::new(target);
-                    Watcher { task: tokio::spawn(provider::watch(subject.clone(), self.reporter.clone())), subject }
+                    let watch = provider::watch(subject.clone(), self.reporter.clone(), self.knowledge.clone());
+                    Watcher { task: tokio::spawn(watch), subject }
                 }
             };
             self.providers.insert(id, watcher);

@@ -2,19 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use futures::future::join;
 use reqwest::Response;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use turnout_config::{Config, Connection, SensorSource, Upstream};
 use turnout_routing::{Bands, Name, Network, Provider, Secret, Secrets};
 use turnout_wire::{Dialect, Wire};
 use url::Url;
 
 use super::{Report, Reporter, http, sensor};
+use crate::accounts::now_ms;
+use crate::knowledge::{Knowledge, Probe};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 /// The wait after a failure. It doubles with each further one, up to the interval.
@@ -67,7 +71,7 @@ impl Target {
     }
 
     /// Gives the models that it lists, if it does. Only an offload target has to answer with success.
-    async fn probe(&self) -> anyhow::Result<Option<ModelList>> {
+    async fn probe(&self, seen: &mut Probe) -> anyhow::Result<Option<ModelList>> {
         // Calls wait on an offload target's reading, so it does not queue behind other accounts.
         let _permit = if self.offload_target { None } else { IN_FLIGHT.acquire().await.ok() };
         // The machine may have moved since the sensor's last turn, and this address may be a stranger's there.
@@ -76,18 +80,27 @@ impl Target {
         {
             bail!("the network has changed");
         }
-        let response = self.get().await?;
+        let response = self.get(seen).await?;
         match response.status() {
-            status if status.is_success() => Ok(http::json(response).await.ok()),
+            status if status.is_success() => {
+                let body: Value = http::json(response).await.unwrap_or_default();
+                let list = ModelList::deserialize(&body).ok();
+                let entries = body["data"].as_array().filter(|_| list.as_ref().is_some_and(ModelList::is_whole));
+                seen.listed = entries.map(|entries| turnout_catalog::model_list(entries));
+                Ok(list)
+            }
             status if self.offload_target => bail!("it answered {status}"),
             _ => Ok(None),
         }
     }
 
-    async fn get(&self) -> anyhow::Result<Response> {
+    async fn get(&self, seen: &mut Probe) -> anyhow::Result<Response> {
         let request = http::to_provider(&self.upstream).await?.get(self.url.clone()).timeout(DEADLINE);
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value.expose()));
-        Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+        let sent = Instant::now();
+        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        (seen.status, seen.ms) = (response.status().as_u16(), 1000.0 * sent.elapsed().as_secs_f64());
+        Ok(response)
     }
 }
 
@@ -114,11 +127,14 @@ fn headers(provider: &Provider, connection: &Connection, secrets: &Secrets) -> O
     Some(headers)
 }
 
-pub async fn watch(target: Arc<Target>, reporter: Reporter) {
+pub async fn watch(target: Arc<Target>, reporter: Reporter, knowledge: Arc<Knowledge>) {
     let id = &target.id;
     let (mut reported, mut unlisted, mut retry) = (None, BTreeSet::new(), FIRST_RETRY);
     loop {
-        let outcome = target.probe().await;
+        let (mut seen, started_ms) = (Probe::default(), now_ms().unsigned_abs());
+        let outcome = target.probe(&mut seen).await;
+        let up = !matches!(seen.status, 0 | 500..);
+        knowledge.note_probe(id, seen);
         let reachable = outcome.is_ok();
         match (reported.replace(reachable), &outcome) {
             (Some(false), Ok(_)) => tracing::info!("{id} is reachable again"),
@@ -135,9 +151,9 @@ pub async fn watch(target: Arc<Target>, reporter: Reporter) {
             }
             unlisted = now;
         }
-        let wait = if reachable { target.interval } else { retry.min(target.interval) };
-        retry = if reachable { FIRST_RETRY } else { wait * 2 };
-        sleep(wait).await;
+        let wait = if reachable && up { target.interval } else { retry.min(target.interval) };
+        retry = if reachable && up { FIRST_RETRY } else { wait * 2 };
+        let _ = timeout(wait, join(sleep(FIRST_RETRY), knowledge.outage(id, started_ms))).await;
     }
 }
 

@@ -126,6 +126,7 @@ impl Call {
     }
 
     pub fn start(&mut self, front: u32) -> Action {
+        self.front = Some(front);
         self.queue(Some(Step::default()));
         if self.send_ending() {
             return Action::Pause;

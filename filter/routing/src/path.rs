@@ -35,7 +35,7 @@ impl<'a> Resource<'a> {
             "/healthz" => Self::Health,
             "/api/complete" => Self::Call(Operation::Complete),
             "/api/llm/routing/resolve" => Self::Resolve,
-            "/dispatch" => Self::ControlPlane,
+            "/candidates" | "/dispatch" | "/offload" => Self::ControlPlane,
             path if path == "/metrics" || path.starts_with("/api/llm/") => Self::ControlPlane,
             path => {
                 let rest = path.strip_prefix("/v1/")?;
