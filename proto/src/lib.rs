@@ -2,6 +2,15 @@
 
 pub mod names;
 
+/// The service for ops tooling.
+#[cfg(feature = "grpc")]
+pub mod ops {
+    include!(concat!(env!("OUT_DIR"), "/turnout.ops.v1.rs"));
+
+    /// For reflection.
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/ops.bin"));
+}
+
 include!(concat!(env!("OUT_DIR"), "/turnout.v1.rs"));
 
 /// The version of the JSON documents in [`Config`] and [`Availability`]. It rises when an older filter would misread

@@ -52,6 +52,11 @@ impl Edit {
     }
 }
 
+/// The patch of the routing file that drains a provider, or ends its drain.
+pub fn drain(provider: &str, drained: bool) -> serde_json::Value {
+    serde_json::json!({ "providers": { provider: { "drain": drained.then_some(true) } } })
+}
+
 impl Change {
     pub(crate) fn action(&self) -> Action {
         match self {

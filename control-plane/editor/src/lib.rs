@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use turnout_config::{Config, FALLBACK_FILE, Files, Problems, ROUTING_FILE, expand};
 
-pub use edit::{Author, Change, Edit};
+pub use edit::{Author, Change, Edit, drain};
 pub use error::Error;
 pub use history::{Action, Entry};
 pub use serde_yaml::{Mapping, Value};
@@ -206,6 +206,11 @@ impl Editor {
 }
 
 impl Draft {
+    /// Of the texts, with their secrets hidden.
+    pub fn diff(&self) -> String {
+        Shown::of(&self.before.files).diff(&Shown::of(&self.after.files))
+    }
+
     fn between(before: Version, after: Version) -> Result<Self, Problems> {
         let documents = (documents(&before.files)?, documents(&after.files)?);
         let differences = differences(&documents.0, &documents.1);

@@ -91,6 +91,9 @@ pub struct Trail {
     pub offload_skipped: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub classifier: String,
+    /// The breakers and probes that swayed the decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

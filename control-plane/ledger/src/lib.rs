@@ -8,6 +8,7 @@ mod call;
 mod calls;
 mod column;
 mod database;
+mod decisions;
 mod error;
 mod import;
 mod loss;
