@@ -16,6 +16,7 @@ use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use turnout_ledger::Role;
+use turnout_proto::names::CLI_PATH;
 use turnout_routing::Network;
 
 pub use auth::Visitor;
@@ -40,7 +41,7 @@ pub fn router(control: Arc<Control>) -> Router {
         .route("/api/llm/{*unknown}", any(async || Refusal::not_found("turnout does not serve this path")))
         .route("/candidates", get(candidates::list))
         .route("/dispatch", get(dispatch::ladder).post(dispatch::change))
-        .route("/turnout/cli/{provider}/messages", post(vendor_cli::messages))
+        .route(&format!("{CLI_PATH}{{provider}}/messages"), post(vendor_cli::messages))
         .route("/metrics", get(usage::metrics))
         .with_state(control)
 }

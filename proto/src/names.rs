@@ -9,6 +9,8 @@ pub const ATTEMPT_ROLE: &str = "attempt";
 pub const FEED_ROLE: &str = "feed";
 
 pub const CONTROL_CLUSTER: &str = "turnout_control";
+/// On the control plane, followed by a provider's id: where its CLI serves the Messages wire.
+pub const CLI_PATH: &str = "/turnout/cli/";
 /// Leads to the internal listener that gives one attempt a timeout of its own.
 pub const HOP_CLUSTER: &str = "turnout_hop";
 

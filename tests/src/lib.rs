@@ -5,6 +5,7 @@
 mod admin;
 mod call;
 mod config;
+mod mcp;
 mod process;
 mod reply;
 mod router;
@@ -13,6 +14,7 @@ mod wait;
 pub use admin::Admin;
 pub use call::{Call, body, client};
 pub use config::{chain, routing};
+pub use mcp::{Mcp, ToolReply, is_running};
 pub use process::{Output, Process, cache_folder, envoy_binary, run, turnout, turnout_binary};
 pub use reply::{Event, Reply, Stream, ToolCall};
 pub use router::{Router, RouterBuilder};

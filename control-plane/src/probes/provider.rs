@@ -61,7 +61,7 @@ impl Target {
             })
         };
         let providers = config.snapshot.providers.values();
-        providers.filter(|it| it.serves_network(network) && !it.passthrough_only).filter_map(target).collect()
+        providers.filter(|it| it.serves_network(network) && !it.by_cli).filter_map(target).collect()
     }
 
     /// Whether a reading of the one holds for the other until the next probe.

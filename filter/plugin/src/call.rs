@@ -84,7 +84,7 @@ struct Leg {
     step: Step,
     candidate: Candidate,
     issuer: String,
-    /// It goes through the internal listener, because its timeout is not the chain's longest.
+    /// It goes through the internal listener, because its timeout is not the chain's longest, or to reach the control plane.
     hops: bool,
 }
 

@@ -83,6 +83,13 @@ pub struct Candidate {
     pub pooled: bool,
 }
 
+impl Candidate {
+    /// The attempt goes to the control plane, which runs the vendor's CLI.
+    pub fn by_cli(&self) -> bool {
+        self.provider.by_cli && !self.passthrough
+    }
+}
+
 impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.provider.id, self.model)
@@ -220,7 +227,7 @@ fn obstacle(skip: &Skip) -> (u8, (u16, &'static str)) {
         | Skip::Guard { .. }
         | Skip::WrongNetwork { .. }
         | Skip::NoTransport
-        | Skip::PassthroughOnly
+        | Skip::CliOnly
         | Skip::NotOwner
         | Skip::NoModel => (0, UNAVAILABLE),
         Skip::LacksTools => (1, (400, "NO_TOOL_CAPABLE_PROVIDER")),

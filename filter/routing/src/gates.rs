@@ -43,7 +43,7 @@ impl Gates<'_> {
             let model = model.clone().ok_or(Skip::NoModel)?;
             let wire = match self.facts.operation {
                 Operation::Embeddings | Operation::StoredResponse => self.facts.operation.wire(),
-                _ if passthrough => Wire::Messages,
+                _ if passthrough || provider.by_cli => Wire::Messages,
                 _ => provider.wire_for(&model),
             };
             self.check_model(provider, &model, wire)?;
@@ -61,6 +61,7 @@ impl Gates<'_> {
         passthrough: bool,
     ) -> Result<(), Skip> {
         let network = self.live.network;
+        let by_cli = provider.by_cli && !passthrough;
         let gates_tools = self.snapshot.fallback.enforce_capabilities && !passthrough;
         if !provider.enabled {
             Err(Skip::Disabled)
@@ -74,10 +75,10 @@ impl Gates<'_> {
             Err(Skip::NoTransport)
         } else if matches!(&self.facts.owner, Some(Owner::Slot { provider: owner, .. }) if *owner != provider.id) {
             Err(Skip::NotOwner)
-        } else if self.facts.tools && gates_tools && !provider.tools {
+        } else if self.facts.tools && (by_cli || gates_tools && !provider.tools) {
             Err(Skip::LacksTools)
-        } else if provider.passthrough_only && !passthrough {
-            Err(Skip::PassthroughOnly)
+        } else if by_cli && matches!(self.facts.operation, Operation::Embeddings | Operation::StoredResponse) {
+            Err(Skip::CliOnly)
         } else {
             Ok(())
         }

@@ -24,8 +24,8 @@ pub struct Provider {
     pub auth: AuthStyle,
     /// Empty for an endpoint that takes no key.
     pub slots: Vec<Slot>,
-    /// It has no key to call with, and serves only callers that bring their own credentials.
-    pub passthrough_only: bool,
+    /// It has no key to call with. The vendor's CLI serves every call that is not passed through.
+    pub by_cli: bool,
     pub tools: bool,
     /// The only networks on which it may be contacted: its own `networks`, narrowed by any `require_network`.
     pub networks: Option<BTreeSet<Network>>,

@@ -19,8 +19,8 @@ pub enum Skip {
     WrongNetwork { serves: BTreeSet<Network>, network: Option<Network> },
     #[error("it has no fg_transport, which foreground claude needs")]
     NoTransport,
-    #[error("it serves only foreground claude, with the caller's own credentials")]
-    PassthroughOnly,
+    #[error("it has no key, and the vendor's CLI serves only conversations")]
+    CliOnly,
     #[error("the passthrough needs the caller's own credentials, and it sent none")]
     NoCallerCredentials,
     #[error("the request carries tools and capabilities.tools is not true")]
@@ -78,7 +78,7 @@ impl Skip {
             Self::Guard { .. } => "guard",
             Self::WrongNetwork { .. } => "wrong_network",
             Self::NoTransport => "no_fg_transport",
-            Self::PassthroughOnly => "passthrough_only",
+            Self::CliOnly => "cli_only",
             Self::NoCallerCredentials => "no_caller_credentials",
             Self::LacksTools => "lacks_tools",
             Self::LacksImages => "lacks_images",

@@ -102,7 +102,7 @@ impl Providers {
             dialect: preset.dialect,
             endpoint: address.as_ref().map(|(url, upstream)| endpoint::describe(url, upstream)).unwrap_or_default(),
             auth: auth.unwrap_or(preset.auth_on(wire)),
-            passthrough_only: cli.is_some(),
+            by_cli: cli.is_some(),
             slots,
             tools: capabilities.is_some_and(|it| it.flag("tools", false)),
             networks: fields.written("networks").and_then(|node| node.choices(&NETWORKS)),

@@ -36,8 +36,6 @@ pub(super) fn read(
         let (route, provider) = route(&node.fields(&KEYS)?, providers, CallerModels::None)?;
         if job.starts_with("fg-") && agent == Some("claude") {
             require_transport(&node, provider);
-        } else {
-            warn_if_passthrough_only(&node, provider);
         }
         Some((key.into(), route))
     };
@@ -48,8 +46,7 @@ pub(super) fn defaults(section: &Node<'_>, providers: &Providers) -> Option<Defa
     let fields = section.fields(&["fg-chat", "background"])?;
     let default = |key, caller_models| {
         let fields = fields.require(key)?.fields(&KEYS)?;
-        let (route, provider) = route(&fields, providers, caller_models)?;
-        warn_if_passthrough_only(&fields.node, provider);
+        let (route, _) = route(&fields, providers, caller_models)?;
         if let Some(node) = fields.get("complexity").filter(|_| route.complexity == Complexity::FromCaller) {
             node.error("a default cannot be from-caller: its band is the one used when a caller declares none");
         }
@@ -95,11 +92,5 @@ fn require_transport(at: &Node<'_>, provider: &Provider) {
              set providers.{0}.fg_transport to bridge or anthropic-passthrough",
             provider.id
         ));
-    }
-}
-
-fn warn_if_passthrough_only(at: &Node<'_>, provider: &Provider) {
-    if provider.passthrough_only {
-        at.warn(format!("\"{}\" has no key of its own, so every call but foreground claude's skips it", provider.id));
     }
 }

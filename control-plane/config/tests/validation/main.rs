@@ -1,5 +1,6 @@
 //! What the two files may say, and how each mistake is reported.
 
+mod dispatch;
 mod examples;
 mod keys;
 mod providers;

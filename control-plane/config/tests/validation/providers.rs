@@ -57,10 +57,10 @@ fn a_presets_header_gives_way_to_the_operators() {
 
 #[test]
 fn a_subscription_without_a_key_serves_only_the_passthrough() {
-    let passthrough_only = |keys| valid(&with(keys), "").snapshot.providers["p"].passthrough_only;
-    assert!(passthrough_only("impl: claude-code, fg_transport: anthropic-passthrough"));
-    assert!(!passthrough_only("impl: claude-code, api_key_env: KEY"));
-    assert!(!passthrough_only("impl: ollama"));
+    let by_cli = |keys| valid(&with(keys), "").snapshot.providers["p"].by_cli;
+    assert!(by_cli("impl: claude-code, fg_transport: anthropic-passthrough"));
+    assert!(!by_cli("impl: claude-code, api_key_env: KEY"));
+    assert!(!by_cli("impl: ollama"));
 }
 
 #[test]

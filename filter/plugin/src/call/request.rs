@@ -3,7 +3,9 @@
 use std::mem::replace;
 
 use proxy_wasm::types::{Action, BufferType, MapType};
-use turnout_proto::names::{HOP_CLUSTER, HOP_CLUSTER_HEADER, HOP_TIMEOUT_HEADER, NEXT_CLUSTER};
+use turnout_proto::names::{
+    CLI_PATH, CONTROL_CLUSTER, HOP_CLUSTER, HOP_CLUSTER_HEADER, HOP_TIMEOUT_HEADER, NEXT_CLUSTER,
+};
 use turnout_routing::{Refusal, Secret, Skip, Skipped, Step, issuer};
 use turnout_wire::{ApiError, ModelTraits, Operation, Prepared, Target, Unfit, Wire};
 
@@ -17,7 +19,7 @@ impl Call {
         let operation = self.order.facts.operation;
         let mut unfit = Vec::new();
         while let Some((leg, source)) = step.and_then(|step| self.leg(step)).zip(self.order.source.as_ref()) {
-            if operation == Operation::CountTokens && leg.candidate.wire != Wire::Messages {
+            if operation == Operation::CountTokens && (leg.candidate.wire != Wire::Messages || leg.candidate.by_cli()) {
                 break;
             }
             match prepare(source, &leg) {
@@ -57,7 +59,8 @@ impl Call {
     fn leg(&self, step: Step) -> Option<Leg> {
         let candidate = self.order.decision.chain.get(step.position)?.clone();
         let issuer = issuer(&candidate.provider.id, candidate.slots.get(step.slot).map(AsRef::as_ref));
-        Some(Leg { step, issuer, hops: candidate.timeout_ms < self.longest_timeout_ms, candidate })
+        let hops = candidate.timeout_ms < self.longest_timeout_ms || candidate.by_cli();
+        Some(Leg { step, issuer, hops, candidate })
     }
 
     pub(super) fn point_at_next_cluster(&self) {
@@ -77,7 +80,10 @@ impl Call {
             }
         };
         let (leg, mut prepared) = *queued;
-        self.write_headers(&leg, &prepared);
+        match leg.candidate.by_cli() {
+            true => self.write_cli_headers(&leg, &prepared),
+            false => self.write_headers(&leg, &prepared),
+        }
         let (started_ms, rate_limits, left_out) = (host::now_ms(), Vec::new(), prepared.left_out);
         prepared.reply.now = started_ms / 1000;
         let (body, progress) = (Some(prepared.body), Progress::Asked(Some(prepared.reply)));
@@ -135,6 +141,24 @@ impl Call {
         if leg.hops {
             headers.extend([(HOP_CLUSTER_HEADER, &*endpoint.cluster), (HOP_TIMEOUT_HEADER, &timeout)]);
         }
+        host::set_headers(MapType::HttpRequestHeaders, headers);
+    }
+
+    /// The control plane gets none of the caller's headers, and none of the provider's.
+    fn write_cli_headers(&self, leg: &Leg, prepared: &Prepared) {
+        let path = [CLI_PATH, &leg.candidate.provider.id, prepared.path].concat();
+        let (length, timeout) = (prepared.body.len().to_string(), leg.candidate.timeout_ms.to_string());
+        let token = ["Bearer ", &self.state.secrets.cli_token()].concat();
+        let headers = vec![
+            (":method", "POST"),
+            (":scheme", "http"),
+            (":authority", "turnout"),
+            (":path", &path),
+            ("content-length", &length),
+            ("authorization", &token),
+            (HOP_CLUSTER_HEADER, CONTROL_CLUSTER),
+            (HOP_TIMEOUT_HEADER, &timeout),
+        ];
         host::set_headers(MapType::HttpRequestHeaders, headers);
     }
 
