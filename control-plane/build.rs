@@ -7,10 +7,11 @@ use std::process::Command;
 const TARGET: &str = "wasm32-wasip1";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let sources = ["plugin", "routing", "wire"].map(|name| format!("../filter/{name}"));
+    let sources = ["plugin", "routing", "signals", "wire"].map(|name| format!("../filter/{name}"));
     for dir in sources.iter().map(String::as_str).chain(["../proto"]) {
         println!("cargo::rerun-if-changed={dir}/src\ncargo::rerun-if-changed={dir}/Cargo.toml");
     }
+    println!("cargo::rerun-if-changed=../filter/signals/weights.bin");
     println!("cargo::rerun-if-changed=../proto/turnout\ncargo::rerun-if-changed=../Cargo.toml");
 
     let out = PathBuf::from(env::var("OUT_DIR")?);

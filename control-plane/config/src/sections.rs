@@ -15,6 +15,7 @@ mod providers;
 mod routes;
 mod semantic_routing;
 mod settings;
+mod smart_routing;
 mod subagents;
 
 use std::path::Path;
@@ -29,13 +30,14 @@ use providers::Providers;
 use crate::yaml::{Fields, Node};
 use crate::{Config, FALLBACK_FILE};
 
-const SECTIONS: [&str; 23] = [
+const SECTIONS: [&str; 24] = [
     "version",
     "providers",
     "routes",
     "defaults",
     "semantic_routing",
     "classifier",
+    "smart_routing",
     "embeddings",
     "network",
     "auth",
@@ -55,8 +57,6 @@ const SECTIONS: [&str; 23] = [
     "dispatch_walk",
 ];
 
-const UNSUPPORTED: [&str; 1] = ["smart_routing"];
-
 const BANDS: [(&str, Band); 3] = [("small", Band::Small), ("medium", Band::Medium), ("high", Band::High)];
 const NETWORKS: [(&str, Network); 2] = [("public", Network::Public), ("corporate", Network::Corporate)];
 const WIRES: [(&str, Wire); 3] = [("chat", Wire::Chat), ("responses", Wire::Responses), ("messages", Wire::Messages)];
@@ -68,7 +68,9 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
     top.iter().for_each(check_version);
 
     let embeddings = embeddings::Written::read(section("embeddings"));
-    let mut providers = Providers::read(required("providers"), &embeddings.providers(), dir);
+    let mut bandless = embeddings.providers();
+    bandless.extend(smart_routing::advising_providers(section("smart_routing"), section("classifier")));
+    let mut providers = Providers::read(required("providers"), &bandless, dir);
     let semantic_routing = semantic_routing::read(section("semantic_routing"), &mut providers);
     let (keys, tokens) = keys::read(section("keys"), &providers);
     let fallback = fallback.and_then(|root| fallback::read(root, &providers)).unwrap_or_default();
@@ -76,7 +78,6 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
         Some(node) => network::read(node).unwrap_or_default(),
         None => (Some(network::assume_public(routing, &providers, &fallback)), None),
     };
-    section("classifier").and_then(classifier::check);
     let pools = pools::read(section("pools"), section("benchmark_sort"), &providers);
     let (dispatch, published) =
         top.as_ref().map(|top| dispatch::read(top, &providers, &pools, dir)).unwrap_or_default();
@@ -88,6 +89,10 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
         embeddings: embeddings.check(&providers),
         auth: keys::auth(section("auth"), section("keys")),
         limits: settings::limits(section("limits")),
+        classifier: section("classifier").and_then(|node| classifier::read(node, &providers)),
+        smart_routing: section("smart_routing")
+            .and_then(|it| smart_routing::read(it, &providers, dir))
+            .unwrap_or_default(),
         breakers: settings::breakers(section("breakers")),
         subagents: subagents::read(section("subagents"), section("offload"), &providers, &pools),
         providers: providers.by_id.into_iter().map(|(id, provider)| (id, Arc::new(provider))).collect(),
@@ -116,9 +121,7 @@ pub(crate) fn read(dir: &Path, version: Name, routing: &Node<'_>, fallback: Opti
 }
 
 fn other_section(key: &str, node: &Node<'_>) -> bool {
-    if UNSUPPORTED.contains(&key) {
-        node.error("this section is not supported by this version of turnout");
-    } else if fallback::KEYS.contains(&key) {
+    if fallback::KEYS.contains(&key) {
         node.error(format!("this belongs in {FALLBACK_FILE}"));
     } else {
         return holds_anchors(key);

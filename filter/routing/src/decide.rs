@@ -5,8 +5,8 @@ use turnout_wire::Operation;
 use crate::gates::{Gates, Proposal};
 use crate::lookup::{Matched, lookup};
 use crate::{
-    Band, CallerModels, Choice, Decision, Destination, Facts, Influences, Live, Name, OffloadSkip, Owner, Provider,
-    Refusal, Skip, Skipped, Snapshot, Spec,
+    Band, CallerModels, Choice, Decision, Destination, Facts, Influences, Live, Mode, Name, OffloadSkip, Owner,
+    Provider, Refusal, Skip, Skipped, Snapshot, Spec,
 };
 
 /// The filter, `/resolve` and the command line all call this, so an explanation cannot drift from what happens.
@@ -52,7 +52,7 @@ fn choose(snapshot: &Snapshot, live: &Live, facts: &Facts, whole_pool: bool) -> 
 
 /// A `model` that means something to the router. Any other is replaced.
 enum Named<'a> {
-    Virtual,
+    Virtual(Mode),
     Pool(&'a str),
     Pin(&'a std::sync::Arc<Provider>, &'a str),
 }
@@ -62,7 +62,7 @@ impl<'a> Named<'a> {
         match model.split_once('/') {
             Some(("pool", name)) => Some(Self::Pool(name)),
             Some((provider, model)) => snapshot.providers.get(provider).map(|provider| Self::Pin(provider, model)),
-            None => ["auto", "fast", "best"].iter().any(|it| it.eq_ignore_ascii_case(model)).then_some(Self::Virtual),
+            None => Mode::parse(model).map(Self::Virtual),
         }
     }
 }
@@ -80,7 +80,11 @@ fn by_name(gates: &Gates<'_>, matched: Matched<'_>, named: Named<'_>) -> Decisio
     };
     decision.refusal = match named {
         _ if setting < needs => Some(Refusal::NameNotAllowed { model: asked, route: matched.key, setting }),
-        Named::Virtual => Some(Refusal::SmartRoutingOff(asked)),
+        Named::Virtual(_) if !gates.snapshot.smart_routing.enabled => Some(Refusal::SmartRoutingOff(asked)),
+        Named::Virtual(mode) => {
+            decision.choice = Choice::Smart { key: matched.key, step: matched.step, mode };
+            decision.offer_smart(gates, mode).err()
+        }
         Named::Pool(name) => {
             decision.choice = Choice::Pool { key: matched.key, step: matched.step, name: name.into() };
             decision.offer_pool(gates, name).err()
@@ -169,7 +173,8 @@ fn embeddings(gates: &Gates<'_>) -> Decision {
     let Some((name, specs)) = snapshot.embeddings.get_key_value(model) else {
         let mut decision = Decision::new(gates, Choice::Embeddings { name: "unknown".into() });
         let known = snapshot.embeddings.keys().cloned().collect();
-        decision.refusal = Some(Refusal::UnknownEmbeddings { model: model.to_owned(), known });
+        let unknown = Refusal::UnknownEmbeddings { model: model.to_owned(), known };
+        decision.refusal = Some(Mode::parse(model).map_or(unknown, Refusal::ChatOnly));
         return decision;
     };
     let mut decision = Decision::new(gates, Choice::Embeddings { name: name.clone() });
@@ -216,6 +221,7 @@ impl Decision {
             folded: None,
             all_cooling: None,
             influences: Influences::default(),
+            smart: None,
         }
     }
 

@@ -6,7 +6,8 @@ use turnout_wire::Wire;
 use crate::pool::HEAD;
 use crate::skip::list;
 use crate::{
-    Band, CallerModels, Cooldown, Destination, Influences, Name, Network, OffloadSkip, Provider, Reach, Skip, Skipped,
+    Band, CallerModels, Cooldown, Destination, Influences, Mode, Name, Network, OffloadSkip, Provider, Reach,
+    Selection, Skip, Skipped,
 };
 
 /// The chain that a call will walk, and how it came about.
@@ -26,6 +27,7 @@ pub struct Decision {
     /// No candidate is healthy, and the chain is the one that recovers first.
     pub all_cooling: Option<Cooldown>,
     pub influences: Influences,
+    pub smart: Option<Box<Selection>>,
 }
 
 /// Who chose the candidates.
@@ -48,6 +50,11 @@ pub enum Choice {
         step: u8,
         name: Name,
     },
+    Smart {
+        key: Name,
+        step: u8,
+        mode: Mode,
+    },
     /// The caller's offload rule sent it where `subagents` maps its tier.
     Subagents {
         tier: Name,
@@ -63,6 +70,7 @@ pub enum Choice {
 pub enum BandSource {
     Route,
     Caller,
+    Classifier,
     /// The route is `from-caller`, and the caller declared nothing.
     Default(crate::Class),
 }
@@ -98,13 +106,15 @@ impl fmt::Display for Candidate {
 
 impl Choice {
     pub fn is_pooled(&self) -> bool {
-        matches!(self, Self::Pool { .. } | Self::Subagents { to: Destination::Pool(_), .. })
+        matches!(self, Self::Pool { .. } | Self::Smart { .. } | Self::Subagents { to: Destination::Pool(_), .. })
     }
 
     /// As `x-turnout-route` and the ledger name it.
     pub fn route_key(&self) -> Name {
         match self {
-            Self::Route { key, .. } | Self::Named { key, .. } | Self::Pool { key, .. } => key.clone(),
+            Self::Route { key, .. } | Self::Named { key, .. } | Self::Pool { key, .. } | Self::Smart { key, .. } => {
+                key.clone()
+            }
             Self::Subagents { tier, .. } => ["subagents.", tier].concat().into(),
             Self::Embeddings { name } => format!("embeddings.{name}").into(),
             Self::StoredResponse => "stored-response".into(),
@@ -113,7 +123,10 @@ impl Choice {
 
     pub fn step(&self) -> Option<u8> {
         match self {
-            Self::Route { step, .. } | Self::Named { step, .. } | Self::Pool { step, .. } => Some(*step),
+            Self::Route { step, .. }
+            | Self::Named { step, .. }
+            | Self::Pool { step, .. }
+            | Self::Smart { step, .. } => Some(*step),
             Self::Subagents { .. } | Self::Embeddings { .. } | Self::StoredResponse => None,
         }
     }
@@ -130,6 +143,7 @@ impl Choice {
         Some(match band_source {
             BandSource::Route if *step == 3 => key.to_string(),
             BandSource::Route => ["route ", key].concat(),
+            BandSource::Classifier => "classifier".to_owned(),
             BandSource::Caller => "caller".to_owned(),
             BandSource::Default(class) => ["defaults.", class.name(), " (the caller declared none)"].concat(),
         })
@@ -145,6 +159,7 @@ impl Decision {
             let _ = match (&self.choice, &self.offloaded_from) {
                 (Choice::Named { .. }, _) => write!(line, " (step {step}, named by the caller)"),
                 (Choice::Pool { name, .. }, _) => write!(line, " (step {step}, pool/{name} named by the caller)"),
+                (Choice::Smart { mode, .. }, _) => write!(line, " (step {step}, {mode} named by the caller)"),
                 (_, Some(provider)) => write!(line, " (step {step}, offloaded from {provider})"),
                 (_, None) => write!(line, " (step {step})"),
             };
@@ -178,6 +193,10 @@ pub enum Refusal {
     NameNotAllowed { model: String, route: Name, setting: CallerModels },
     #[error("the model \"{0}\" needs smart routing, which is off")]
     SmartRoutingOff(String),
+    #[error("the model \"{0}\" has nothing to choose from: no enabled provider has a model with auto_eligible: true")]
+    NoEligibleModels(Mode),
+    #[error("the virtual model \"{0}\" is for chat only; name an entry of embeddings")]
+    ChatOnly(Mode),
     #[error("there is no pool \"{0}\"")]
     UnknownPool(String),
     #[error(
@@ -205,6 +224,8 @@ impl Refusal {
             Self::NoTransport { .. } => (501, "ROUTE_NOT_IMPLEMENTED"),
             Self::NameNotAllowed { .. } => (403, "model_not_allowed"),
             Self::SmartRoutingOff(_) => (400, "smart_routing_disabled"),
+            Self::NoEligibleModels(_) => (400, "no_eligible_models"),
+            Self::ChatOnly(_) => (400, "virtual_model_not_supported"),
             Self::UnknownPool(_) => (400, "unknown_pool"),
             Self::EmptyPool(_) => UNAVAILABLE,
             Self::UnknownDirective(_) => (400, "unknown_directive"),
@@ -231,7 +252,8 @@ fn obstacle(skip: &Skip) -> (u8, (u16, &'static str)) {
         | Skip::NotOwner
         | Skip::NoModel => (0, UNAVAILABLE),
         Skip::LacksTools => (1, (400, "NO_TOOL_CAPABLE_PROVIDER")),
-        Skip::LacksImages => (2, (400, "no_available_models")),
+        Skip::NotAssigned(_) => (0, (400, "routing_constraints_unmet")),
+        Skip::LacksImages | Skip::NoRoom { .. } => (2, (400, "no_available_models")),
         Skip::Untranslatable { .. } => (3, (400, "untranslatable_request")),
         Skip::NotAllowed => (4, (403, "allowlist_exhausted")),
         Skip::TooCostly { .. } => (5, (429, "budget_exceeded")),

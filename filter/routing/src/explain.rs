@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use turnout_wire::Operation;
 
-use crate::{Band, Choice, Claims, Decision, Facts, Live, Name, Network, Snapshot, decide};
+use crate::{Account, Band, Choice, Claims, Decision, Facts, Live, Name, Network, Snapshot, decide};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +25,8 @@ pub struct Question {
     pub input_tokens: u64,
     pub max_output: Option<u64>,
     pub subagent: bool,
+    /// `complexity`, or else `small`, is what the classifier lowered the call to.
+    pub classified: bool,
     /// What follows `@relay:` in a subagent's prompt.
     pub directive: Option<String>,
     /// The fingerprint of the credentials that came with the question.
@@ -47,12 +49,14 @@ impl Question {
             _ => Operation::Chat,
         });
         let asked_job = self.job.clone().filter(|job| !job.is_empty() && key.is_none_or(|key| key.job.is_none()));
+        let band = self.complexity.as_ref().filter(|word| !word.is_empty()).map(band).transpose()?;
         Ok(Facts {
             operation,
             key: key.map(|key| key.name.clone()),
             job: asked_job.unwrap_or_else(|| claims.job(key, operation)),
             agent: agent.map(str::to_owned),
-            band: self.complexity.as_ref().filter(|word| !word.is_empty()).map(band).transpose()?,
+            band: if self.classified { Some(Band::High) } else { band },
+            classified: self.classified.then(|| band.unwrap_or(Band::Small)),
             model: self.directive.clone().or_else(|| self.model.clone()),
             subagent: self.subagent || self.directive.is_some(),
             directive: self.directive.is_some(),
@@ -69,12 +73,16 @@ impl Question {
 
 /// The error says what is wrong with the question.
 pub fn explain(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<Value, String> {
-    let facts = question.facts(snapshot)?;
-    let elsewhere = question.network.filter(|it| Some(*it) != live.network).map(|it| moved(snapshot, live, it));
+    Ok(explain_facts(snapshot, live, &question.facts(snapshot)?, question.network))
+}
+
+/// `network` judges the call as if on that network.
+pub fn explain_facts(snapshot: &Snapshot, live: &Live, facts: &Facts, network: Option<Network>) -> Value {
+    let elsewhere = network.filter(|it| Some(*it) != live.network).map(|it| moved(snapshot, live, it));
     let live = elsewhere.as_ref().unwrap_or(live);
-    let mut decision = decide(snapshot, live, &facts);
+    let mut decision = decide(snapshot, live, facts);
     let summary = decision.summary();
-    decision.unfold(snapshot, live, &facts);
+    decision.unfold(snapshot, live, facts);
     let chain = decision.chain.iter().map(|candidate| {
         json!({
             "provider": candidate.provider.id,
@@ -100,7 +108,7 @@ pub fn explain(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<
         let (status, code) = refusal.status();
         json!({ "status": status, "code": code, "message": refusal.to_string() })
     });
-    Ok(json!({
+    json!({
         "request": {
             "job": facts.job,
             "agent": facts.agent,
@@ -111,13 +119,14 @@ pub fn explain(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<
             "network": Network::name_or_unknown(live.network),
             "wantsTools": facts.tools,
         },
-        "route": route(&decision, &facts),
+        "route": route(&decision, facts),
         "chain": chain.collect::<Value>(),
         "skipped": skipped.collect::<Value>(),
         "refusal": refusal,
         "summary": summary,
+        "smart": Account::of(snapshot, &decision, facts, None),
         "configVersion": snapshot.version,
-    }))
+    })
 }
 
 /// The live state on another network. What cannot be probed from here is taken to answer there.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use turnout_wire::Operation;
 
-use crate::{Band, Key, Name, Seat};
+use crate::{Band, Key, Name, Seat, Signals};
 
 /// Who is waiting on a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -76,6 +76,11 @@ pub struct Facts {
     /// A fingerprint of the caller's own credentials, under which its passthrough calls cool down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caller: Option<Name>,
+    /// The band that the classifier gave. It counts only on a `from-caller` route, and only if it is lower.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classified: Option<Band>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smart: Option<Box<Signals>>,
 }
 
 impl Facts {

@@ -25,6 +25,7 @@ mod price;
 mod provider;
 mod secrets;
 mod skip;
+mod smart;
 mod snapshot;
 mod subagents;
 mod walk;
@@ -34,7 +35,7 @@ pub use band::{Band, Bands, Complexity};
 pub use breaker::{Breaker, BreakerPolicy, Breakers, Circuit, Cooldown, Cooling, Setback};
 pub use decide::decide;
 pub use decision::{BandSource, Candidate, Choice, Decision, Refusal};
-pub use explain::{Question, explain};
+pub use explain::{Question, explain, explain_facts};
 pub use facts::{Claims, Class, Facts, Owner};
 pub use health::Influences;
 pub use issuer::{Seal, issuer};
@@ -49,6 +50,10 @@ pub use price::{Price, nano_usd};
 pub use provider::{AuthStyle, Endpoint, FgTransport, ModelInfo, Provider, QualityTier, Slot, Timeouts};
 pub use secrets::{Secret, Secrets, token_digest};
 pub use skip::{Skip, SkipKind, Skipped};
+pub use smart::{
+    Account, Advisor, Classification, Classifier, Consultation, Experience, Experiences, Judging, Method, Mode,
+    Opinion, Rating, Scorecard, Selection, Served, Signals, SmartRouting,
+};
 pub use snapshot::{Auth, CallerModels, Defaults, Fallback, Hop, Limits, Route, Snapshot, Spec};
 pub use subagents::{OffloadRule, Scope, Subagents, marks_subagent};
 pub use walk::{Step, Walk};

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cooling, Name, Secrets, Snapshot};
+use crate::{Cooling, Experiences, Name, Secrets, Snapshot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,6 +54,7 @@ pub struct Live {
     /// The slots whose key could not be read, by provider.
     pub missing_keys: BTreeMap<Name, BTreeSet<Name>>,
     pub cooling: Cooling,
+    pub experience: Arc<Experiences>,
 }
 
 impl Live {

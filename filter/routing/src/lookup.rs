@@ -23,12 +23,14 @@ pub(crate) fn lookup<'a>(snapshot: &'a Snapshot, facts: &Facts) -> Matched<'a> {
 
 impl Matched<'_> {
     pub fn band(&self, snapshot: &Snapshot, facts: &Facts) -> (Band, BandSource) {
-        match (self.route.complexity, facts.band) {
+        let (ceiling, source) = match (self.route.complexity, facts.band) {
             (Complexity::Fixed(band), _) => (band, BandSource::Route),
             (Complexity::FromCaller, Some(band)) => (band, BandSource::Caller),
             (Complexity::FromCaller, None) => {
                 (snapshot.defaults.band(facts.class()), BandSource::Default(facts.class()))
             }
-        }
+        };
+        let lowered = facts.classified.filter(|band| *band < ceiling && source != BandSource::Route);
+        lowered.map_or((ceiling, source), |band| (band, BandSource::Classifier))
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use turnout_wire::Operation;
 
-use crate::{Facts, Live, Snapshot, decide};
+use crate::{Facts, Live, Mode, Snapshot, decide};
 
 /// One body that both OpenAI's and Anthropic's clients accept. A name is listed only if a call to it would be routed.
 pub fn list_models(snapshot: &Snapshot, caller: &Facts) -> Value {
@@ -15,7 +15,8 @@ pub fn list_models(snapshot: &Snapshot, caller: &Facts) -> Value {
     });
     let embeddings = snapshot.embeddings.keys().map(|name| (name.to_string(), "routing", Operation::Embeddings));
     let pools = snapshot.pools.keys().map(|name| (format!("pool/{name}"), "routing", caller.operation));
-    let named = pools.chain(pins).chain(embeddings).filter(|(name, _, operation)| {
+    let virtuals = Mode::ALL.map(|mode| (mode.to_string(), "routing", caller.operation));
+    let named = virtuals.into_iter().chain(pools).chain(pins).chain(embeddings).filter(|(name, _, operation)| {
         let facts = Facts { operation: *operation, model: Some(name.clone()), ..caller.clone() };
         decide(snapshot, &live, &facts).refusal.is_none()
     });

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use serde::{Deserialize, Serialize};
 use turnout_wire::{Dialect, ModelTraits, Wire};
 
-use crate::{Band, Bands, Name, Network, Price, WindowSource};
+use crate::{Band, Bands, Mode, Name, Network, Price, WindowSource};
 
 /// An account that gets billed, and not the company behind it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -146,6 +146,9 @@ pub struct ModelInfo {
     pub supports_images: Option<bool>,
     pub quality_tier: Option<QualityTier>,
     pub auto_eligible: bool,
+    /// `None` is every mode.
+    pub routing_assignments: Option<BTreeSet<Mode>>,
+    pub supports_systemone: bool,
     pub traits: ModelTraits,
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use turnout_wire::Wire;
 
-use crate::{Cooldown, Name, Network};
+use crate::{Cooldown, Mode, Name, Network};
 
 /// Why a candidate was left out of a chain.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -25,7 +25,7 @@ pub enum Skip {
     NoCallerCredentials,
     #[error("the request carries tools and capabilities.tools is not true")]
     LacksTools,
-    #[error("the request carries images and supports_images is false")]
+    #[error("the request carries images and supports_images is not true")]
     LacksImages,
     #[error("it has no model for this call")]
     NoModel,
@@ -47,6 +47,10 @@ pub enum Skip {
     CoolingDown(Cooldown),
     #[error("the prompt is over its context window of {ceiling} tokens")]
     TooLong { ceiling: u32 },
+    #[error("its routing_assignments leave out {0}")]
+    NotAssigned(Mode),
+    #[error("the call needs {needed} tokens and its context_length is {context_length}")]
+    NoRoom { needed: u64, context_length: u32 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -74,6 +78,8 @@ impl Skip {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Disabled => "disabled",
+            Self::NotAssigned(_) => "not_assigned",
+            Self::NoRoom { .. } => "no_room",
             Self::Drained => "drained",
             Self::Guard { .. } => "guard",
             Self::WrongNetwork { .. } => "wrong_network",

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use turnout_wire::FailureClass;
 
 use crate::{
-    Band, Bands, BreakerPolicy, Class, Complexity, Key, Name, Network, Pool, Provider, SemanticRouting, Subagents,
+    Band, Bands, BreakerPolicy, Class, Classifier, Complexity, Key, Name, Network, Pool, Provider, SemanticRouting,
+    SmartRouting, Subagents,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub struct Snapshot {
     pub embeddings: BTreeMap<Name, Vec<Spec>>,
     pub pools: BTreeMap<Name, Pool>,
     pub subagents: Subagents,
+    pub smart_routing: SmartRouting,
+    pub classifier: Option<Classifier>,
     /// The pins that `caller_models: published` admits.
     pub published: BTreeSet<Spec>,
     pub breakers: BreakerPolicy,

@@ -1,12 +1,16 @@
-//! `classifier` is checked, so that a file that has one loads. It decides nothing.
+//! `classifier`: who may lower the band of a `from-caller` route.
 
-use super::BANDS;
+use turnout_routing::{Band, Classifier, Method};
+use turnout_signals::Protocol;
+
+use super::{BANDS, Providers, smart_routing};
 use crate::yaml::Node;
 
-const KEYS: [&str; 5] = ["enabled", "impl", "timeout_ms", "max_request_bytes", "bands"];
-const IMPLS: [&str; 4] = ["none", "local-llm", "service", "http"];
+const KEYS: [&str; 6] = ["enabled", "impl", "model", "timeout_ms", "max_request_bytes", "bands"];
+const IMPLS: [&str; 6] = ["none", "builtin", "local-llm", "systemone", "service", "http"];
 
-pub(super) fn check(section: &Node<'_>) -> Option<()> {
+/// `None` unless it is to take effect.
+pub(super) fn read(section: &Node<'_>, providers: &Providers) -> Option<Classifier> {
     let fields = section.fields_except(&KEYS, |key, node| {
         let misnamed = key == "allowed_bands";
         if misnamed {
@@ -14,19 +18,34 @@ pub(super) fn check(section: &Node<'_>) -> Option<()> {
         }
         misnamed
     })?;
-    fields.get("timeout_ms").and_then(|node| node.whole::<u32>(100..=10_000));
-    fields.get("max_request_bytes").and_then(|node| node.whole::<u32>(1..=u64::from(u32::MAX)));
-    fields.get("bands").and_then(|node| node.choices(&BANDS));
+    let timeout_ms = fields.get("timeout_ms").and_then(|node| node.whole(100..=10_000)).unwrap_or(2000);
+    let max_request_bytes =
+        fields.get("max_request_bytes").and_then(|node| node.whole(1..=u64::from(u32::MAX))).unwrap_or(20_000);
+    let bands = fields.get("bands").and_then(|node| node.choices(&BANDS)).unwrap_or([Band::Small].into());
+    let model = fields.get("model").and_then(|node| smart_routing::advisor(node, providers)).map(|(_, spec)| spec);
     let enabled = fields.flag("enabled", false);
     let named = fields.get("impl").map_or(Some("none"), |node| node.choice(&IMPLS.map(|name| (name, name))))?;
     if let Some(node) = fields.get("impl").filter(|_| named == "http") {
         node.warn("http is an older name for service");
     }
-    match (enabled, named) {
-        (true, "none") => section.warn("it is enabled with impl: none, so it has no effect"),
-        (true, _) => section.warn("it has no effect: this version of turnout does not classify prompts"),
-        (false, "none") => {}
-        (false, _) => section.warn("it names an impl but is not enabled"),
-    }
-    Some(())
+    let remote = |protocol| {
+        if model.is_none() {
+            section.warn("it names no model, so it asks the server at CLASSIFIER_BASE_URL");
+        }
+        Some(Method::Remote { protocol, model })
+    };
+    let idle = |why: &str| {
+        section.warn(why);
+        None
+    };
+    let method = match (enabled, named) {
+        (false, "none") => None,
+        (false, _) => idle("it names an impl but is not enabled"),
+        (true, "none") => idle("it is enabled with impl: none, so it has no effect"),
+        (true, "builtin") => Some(Method::Builtin),
+        (true, "local-llm") => remote(Protocol::Chat { logprobs: false }),
+        (true, "systemone") => remote(Protocol::SystemOne),
+        (true, _) => remote(Protocol::Service),
+    };
+    Some(Classifier { method: method?, timeout_ms, max_request_bytes, bands })
 }

@@ -32,7 +32,7 @@ impl<'a> Written<'a> {
     }
 }
 
-fn spec(node: &Node<'_>) -> Option<Spec> {
+pub(super) fn spec(node: &Node<'_>) -> Option<Spec> {
     let text = node.model()?;
     let (provider, model) =
         text.split_once('/').or_else(|| node.refuse(format!("\"{text}\" is not provider/model")))?;

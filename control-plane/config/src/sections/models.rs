@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use turnout_routing::{Bands, ModelInfo, Name, Price, QualityTier, Timeouts};
 use turnout_wire::{ModelTraits, Thinking};
 
+use super::smart_routing::MODES;
 use super::{BANDS, WIRES, entries, items};
 use crate::yaml::Node;
 
 const LONGEST_TIMEOUT_MS: u64 = 3_600_000;
 
-const INFO_KEYS: [&str; 9] = [
+const INFO_KEYS: [&str; 11] = [
     "wire",
     "context_length",
     "max_output",
@@ -18,6 +19,8 @@ const INFO_KEYS: [&str; 9] = [
     "supports_images",
     "quality_tier",
     "auto_eligible",
+    "routing_assignments",
+    "supports_systemone",
     "thinking",
     "drop_params",
 ];
@@ -113,6 +116,8 @@ fn one_info(node: &Node<'_>) -> Option<ModelInfo> {
         supports_images: fields.get("supports_images").and_then(Node::flag),
         quality_tier: fields.get("quality_tier").and_then(|node| node.choice(&TIERS)),
         auto_eligible: fields.flag("auto_eligible", false),
+        routing_assignments: fields.written("routing_assignments").and_then(|node| node.choices(&MODES)),
+        supports_systemone: fields.flag("supports_systemone", false),
         traits: ModelTraits {
             max_output: tokens("max_output"),
             thinking: fields.get("thinking").and_then(|node| node.choice(&THINKING)),

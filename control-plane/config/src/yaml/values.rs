@@ -49,6 +49,12 @@ impl<'a> Node<'a> {
         value.or_else(|| self.refuse(format!("expected {}, found {number}", wanted())))
     }
 
+    pub fn number(&self, range: RangeInclusive<f64>) -> Option<f64> {
+        let wanted = format!("a number from {} to {}", range.start(), range.end());
+        let number = self.value.as_f64().or_else(|| self.expected(&wanted))?;
+        range.contains(&number).then_some(number).or_else(|| self.refuse(format!("expected {wanted}, found {number}")))
+    }
+
     pub fn dollars(&self) -> Option<f64> {
         match self.value.as_f64() {
             Some(dollars) if (0.0..=MOST_DOLLARS).contains(&dollars) => Some(dollars),

@@ -172,9 +172,13 @@ fn an_embeddings_entry_holds_one_model() {
 }
 
 #[test]
-fn the_classifier_is_checked_and_said_to_have_no_effect() {
+fn the_classifier_is_checked_and_warned_of_when_it_cannot_work() {
     let classifier = |keys: &str| with(&format!("classifier: {{ {keys} }}"));
-    only(&valid(&classifier("enabled: true, impl: service, bands: [small]"), "").warnings, "classifier", "no effect");
+    only(
+        &valid(&classifier("enabled: true, impl: service, bands: [small]"), "").warnings,
+        "classifier",
+        "names no model",
+    );
     only(&valid(&classifier("impl: local-llm"), "").warnings, "classifier", "not enabled");
     assert_eq!(valid(&classifier("enabled: false, timeout_ms: 2000, max_request_bytes: 20000"), "").warnings, []);
     only(&errors(&classifier("timeout_ms: 50"), ""), "classifier.timeout_ms", "from 100 to 10000");
@@ -187,8 +191,17 @@ fn the_classifier_is_checked_and_said_to_have_no_effect() {
 }
 
 #[test]
-fn a_section_that_is_not_built_is_refused_by_name() {
-    for section in ["smart_routing"] {
-        only(&errors(&with(&format!("{section}: {{}}")), ""), section, "not supported by this version");
+fn smart_routing_is_checked_also_while_its_judge_is_off() {
+    let smart = |keys: &str| with(&format!("smart_routing: {{ {keys} }}"));
+    only(&valid(&smart("enabled: true"), "").warnings, "smart_routing", "auto_eligible: true");
+    for (keys, path, reason) in [
+        ("mode_weights: { auto: 1.5 }", "mode_weights.auto", "from 0 to 1"),
+        ("judge: { enabled: true }", "judge", "\"model\" is missing"),
+        ("judge: { deadline_s: 500 }", "judge.deadline_s", "from 0.01 to 2"),
+        ("judge: { complexity_between: [0.7, 0.3] }", "judge.complexity_between", "the lower first"),
+        ("weights: { file: absent.bin, sha256: x }", "weights.file", "cannot read"),
+        ("weights: { file: ../outside.bin, sha256: x }", "weights.file", "not a valid name"),
+    ] {
+        only(&errors(&smart(keys), ""), &format!("smart_routing.{path}"), reason);
     }
 }
