@@ -6,6 +6,7 @@ mod quota;
 pub mod store;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -57,10 +58,17 @@ fn now_ms() -> u64 {
     crate::accounts::now_ms().unsigned_abs()
 }
 
+/// As [`Knowledge::enrich`], from what a router has left in its state folder, if there is one. It writes nothing.
+pub fn enrich_from_files(config: &Config, state: &Path) -> anyhow::Result<Config> {
+    let mut seen = Observations::default();
+    Learned::read(state).tell(&config.snapshot, &mut seen);
+    Ok(Ranker::new(config, &Index::new(store::read(state)?), &seen).config())
+}
+
 impl Knowledge {
     pub fn open(state: &StateDir) -> Arc<Self> {
         Arc::new(Self {
-            inner: Mutex::new(Inner { learned: Learned::read(state), ..Inner::default() }),
+            inner: Mutex::new(Inner { learned: Learned::read(state.path()), ..Inner::default() }),
             state: state.clone(),
             breakers: watch::Sender::default(),
             seats: broadcast::Sender::new(256),
@@ -76,7 +84,7 @@ impl Knowledge {
     pub fn refresh(&self, config: &Config, secrets: &Secrets) -> bool {
         self.follow(config, secrets);
         let synced = store::written(&self.state);
-        let index = (synced != self.lock().synced).then(|| store::read(&self.state).map(Index::new));
+        let index = (synced != self.lock().synced).then(|| store::read(self.state.path()).map(Index::new));
         let mut inner = self.lock();
         let mut changed = index.is_some();
         match index {

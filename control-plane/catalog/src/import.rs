@@ -105,7 +105,7 @@ impl Import {
             let written = field(row, columns.name).and_then(Value::as_str).unwrap_or_default();
             let model = name::sku(written);
             if model.is_empty() {
-                complaints.entry((columns.name, "has no name")).or_default().push(format!("row {}", index + 1));
+                complaints.entry((columns.name, "is empty")).or_default().push(format!("row {}", index + 1));
                 continue;
             }
             let mut signals = Signals::from_iter(design_arena(row).map(|elo| (Signal::DesignArenaAgents, elo)));
@@ -131,7 +131,7 @@ impl Import {
         for ((column, fault), examples) in complaints {
             let (count, total, first) = (examples.len(), rows.len(), &examples[0]);
             let complaint = format!("\"{column}\" {fault} in {count} of {total} rows (the first is {first})");
-            let is_lead = columns.required > 0 && column == columns.signals[0].0;
+            let is_lead = column == columns.name || columns.required > 0 && column == columns.signals[0].0;
             ensure!(count < total || !is_lead, "{complaint}");
             self.warnings.push(format!("{complaint}, which count as unknown"));
         }

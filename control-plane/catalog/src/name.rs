@@ -6,12 +6,12 @@ const FREE_SUFFIXES: [&str; 3] = ["-contributor-free", "-free", ":free"];
 
 /// `openai/GPT-5 (high)` is `gpt-5-high`, and `Qwen3 32B (FC)` is `qwen3-32b`.
 pub(crate) fn normal(name: &str) -> String {
-    let name = name.to_lowercase();
+    let name = name.to_lowercase().replace(char::is_control, " ");
     let (model, note) = name.split_once('(').unwrap_or((&name, ""));
     let model = model.rsplit('/').next().unwrap_or(model);
     let note = note.split(|c: char| c.is_whitespace() || "()+,".contains(c));
     let words = model.split_whitespace().chain(note.filter(|word| !word.is_empty() && !MODES.contains(word)));
-    words.collect::<Vec<_>>().join("-").replace(char::is_control, "")
+    words.collect::<Vec<_>>().join("-")
 }
 
 /// A host's free edition of a model is the same model.

@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn show(models: &[String], json: bool, state: &StateDir) -> Result<ExitCode> {
-    let catalog = store::read(state)?;
+    let catalog = store::read(state.path())?;
     ensure!(!catalog.sources.is_empty(), "{} holds no catalogue; run `turnout catalog sync`", state.path().display());
     let ratings = Ratings::new(&catalog);
     let find = |model: &String| ratings.find(model).with_context(|| format!("no leaderboard rates \"{model}\""));

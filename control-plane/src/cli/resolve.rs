@@ -88,7 +88,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let answer = match &args.config {
         Some(dir) => {
-            let snapshot = turnout_config::load(dir)?.snapshot;
+            let snapshot =
+                crate::knowledge::enrich_from_files(&turnout_config::load(dir)?, &args.remote.state)?.snapshot;
             explain(&snapshot, &Live::assumed(&snapshot), &question).map_err(|error| anyhow!(error))?
         }
         None => args.remote.client()?.get("/api/llm/routing/resolve", &question).await?,

@@ -1,6 +1,7 @@
 //! What providers have said of themselves. It outlasts a restart, and holds only while their address is the same.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -36,8 +37,8 @@ fn address(provider: &Provider) -> String {
 
 impl Learned {
     /// All of it can be learned again, so a file that cannot be read counts as empty.
-    pub fn read(state: &StateDir) -> Self {
-        let bytes = std::fs::read(state.path().join(FILE)).unwrap_or_default();
+    pub fn read(state: &Path) -> Self {
+        let bytes = std::fs::read(state.join(FILE)).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 

@@ -1,6 +1,7 @@
 //! The synced catalogue's file. `turnout catalog sync` replaces it whole, and a running router notices.
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -15,8 +16,8 @@ pub fn written(state: &StateDir) -> Option<SystemTime> {
 }
 
 /// Empty before the first sync.
-pub fn read(state: &StateDir) -> Result<Catalog> {
-    let path = state.path().join(FILE);
+pub fn read(state: &Path) -> Result<Catalog> {
+    let path = state.join(FILE);
     match std::fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Catalog::default()),
         read => serde_json::from_slice(&read.with_context(|| format!("cannot read {}", path.display()))?)

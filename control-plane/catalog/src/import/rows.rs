@@ -35,12 +35,27 @@ pub fn yaml(bytes: &[u8]) -> Result<Vec<Value>> {
 
 pub fn csv(bytes: &[u8]) -> Result<Vec<Value>> {
     let text = text(bytes)?;
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
+    let first_line = text.trim_start().lines().next().unwrap_or_default();
+    let delimiter = b",;\t".iter().copied().find(|it| first_line.as_bytes().contains(it)).unwrap_or(b',');
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).trim(csv::Trim::All).from_reader(text.as_bytes());
     let header = reader.headers()?.clone();
-    ensure!(header.len() > 1, "its first line is not a list of columns separated by commas");
-    let records: Vec<_> = reader.records().collect::<Result<_, _>>().context("it is not valid CSV")?;
-    let filled = records.iter().filter(|record| record.iter().any(|cell| !cell.is_empty()));
-    Ok(filled.map(|record| header.iter().zip(record).collect()).collect())
+    ensure!(header.len() > 1, "its first line is not a list of columns");
+    let mut rows = Vec::new();
+    for record in reader.records() {
+        let record = record.context("it is not valid CSV")?;
+        if record.iter().any(|cell| !cell.is_empty()) {
+            let line = record.position().map_or(0, csv::Position::line);
+            ensure!(
+                record.len() == header.len(),
+                "line {line} has {} cells, and the first {}",
+                record.len(),
+                header.len()
+            );
+            rows.push(header.iter().zip(&record).collect());
+        }
+    }
+    Ok(rows)
 }
 
 pub fn parquet_or_csv(bytes: &[u8]) -> Result<Vec<Value>> {

@@ -73,7 +73,7 @@ pub async fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     // Two syncs at once would each write back the other's sources as they were before.
     let lock = std::fs::File::create(state.path().join("catalog.lock"))?;
     lock.lock()?;
-    let mut catalog = store::read(state)?;
+    let mut catalog = store::read(state.path())?;
 
     let read = async |(source, place): (&Source, &Place)| {
         eprintln!("reading {} from {place}", source.name());
