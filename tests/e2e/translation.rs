@@ -13,6 +13,10 @@ struct Mixed {
 
 impl Mixed {
     async fn start() -> Self {
+        Self::start_with(|chains| chains).await
+    }
+
+    async fn start_with(fallback: fn(String) -> String) -> Self {
         let providers = Wire::ALL.map(|wire| {
             Provider::builder(&wire.to_string(), wire).thinking().parallel_calls().rounds(2).max_output(9000).start()
         });
@@ -27,7 +31,7 @@ impl Mixed {
             let others: Vec<_> = others.map(|other| format!("{{ provider: {} }}", other.name())).collect();
             chains += &format!("  {name}: [{}]\n", others.join(", "));
         }
-        Self { router: Router::start(&always_tried(routing + &routes), &chains).await, providers }
+        Self { router: Router::start(&always_tried(routing + &routes), &fallback(chains)).await, providers }
     }
 
     fn directions(&self) -> impl Iterator<Item = (Wire, &Provider)> {
@@ -164,21 +168,18 @@ async fn failures_and_odd_replies_reach_the_caller_in_its_own_wire() {
 
 #[tokio::test]
 async fn context_overflow_is_restated_so_that_the_agent_compacts() {
-    for wire in Wire::ALL {
-        let provider = Provider::start("alpha", wire);
-        provider.fail(Fault::ContextOverflow);
-        let router = Router::start(&routing(&[&provider]), "").await;
-        for caller in Wire::ALL {
-            let reply = router.call(caller).streamed().send().await;
-            let (error, said) = (reply.error(), reply.raw());
-            assert_eq!(reply.status, 400, "{reply:?}");
-            match caller {
-                Wire::Messages => assert!(said.contains(r#""prompt is too long: "#), "{reply:?}"),
-                _ => assert_eq!(error["code"], "context_length_exceeded", "{reply:?}"),
-            }
-            // Responses states no sizes.
-            assert!(wire == Wire::Responses || said.contains("250000 tokens") && said.contains("200000"), "{reply:?}");
+    let mixed = Mixed::start_with(|_| String::new()).await;
+    for (caller, provider) in mixed.directions() {
+        provider.fail_next(1, Fault::ContextOverflow);
+        let reply = mixed.call(caller, provider).streamed().send().await;
+        let (error, said) = (reply.error(), reply.raw());
+        assert_eq!(reply.status, 400, "{reply:?}");
+        match caller {
+            Wire::Messages => assert!(said.contains(r#""prompt is too long: "#), "{reply:?}"),
+            _ => assert_eq!(error["code"], "context_length_exceeded", "{reply:?}"),
         }
+        let has_sizes = said.contains("250000 tokens") && said.contains("200000");
+        assert_eq!(has_sizes, provider.wire() != Wire::Responses, "only Responses states no sizes: {reply:?}");
     }
 }
 

@@ -3,12 +3,16 @@
 //! On its way to a caller, each signature gets a tag: a marker, its kind and its issuer. The router keeps no record;
 //! the tag that the caller echoes says all there is to know.
 
+use std::sync::LazyLock;
+
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use memchr::memmem::Finder;
 
 use crate::json::{Json, Text};
 use crate::{Target, Wire};
 
 const MARKER: &[u8] = b"tnsig1";
+static MARKERS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(MARKER));
 
 /// Google documents this in place of a signature, for a call that another model made.
 pub(crate) fn unsigned_gemini_call() -> Vec<u8> {
@@ -88,7 +92,7 @@ impl<'a> Token<'a> {
 pub(crate) fn split_id(id: Text<'_>) -> (Text<'_>, impl Iterator<Item = Token<'_>>) {
     let mut rest = id.escaped();
     let mut next = move |skip: usize| {
-        let found = rest.get(skip..).and_then(|tail| memchr::memmem::find(tail, MARKER));
+        let found = rest.get(skip..).and_then(|tail| MARKERS.find(tail));
         let (head, tail) = rest.split_at_checked(found.map_or(rest.len(), |at| at + skip)).unwrap_or_default();
         rest = tail;
         Text::new(head)

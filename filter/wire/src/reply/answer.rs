@@ -1,6 +1,6 @@
 //! A reply that belongs to no wire: parts in order, each growing until it ends.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use super::ReplyPlan;
 use super::event::Event;
@@ -22,12 +22,16 @@ pub(super) struct Answer {
     pub bytes: usize,
     /// Signed reasoning that the caller gets only if a tool call follows.
     waiting: Vec<Vec<u8>>,
+    /// The position in `parts` of the call in each of the provider's slots.
+    calls: BTreeMap<u64, usize>,
 }
 
 pub(super) struct Part {
     pub kind: PartKind,
     /// Escaped: the text, the reasoning or the arguments.
     pub text: Vec<u8>,
+    /// The text is white space so far. Kept up as it grows, since a model may go on that way for long.
+    blank: bool,
     pub ended: bool,
 }
 
@@ -38,7 +42,6 @@ pub(super) enum PartKind {
 }
 
 pub(super) struct Call {
-    slot: u64,
     pub id: Vec<u8>,
     pub namespace: Vec<u8>,
     pub name: Vec<u8>,
@@ -86,7 +89,7 @@ impl Answer {
     }
 
     pub fn has_calls(&self) -> bool {
-        self.parts.iter().any(|part| part.call().is_some())
+        !self.calls.is_empty()
     }
 
     /// White space beside other parts says nothing, and Messages refuses it when it comes back.
@@ -99,7 +102,7 @@ impl Answer {
     }
 
     fn position_of(&self, slot: u64) -> Option<usize> {
-        self.parts.iter().rposition(|part| part.call().is_some_and(|call| call.slot == slot))
+        self.calls.get(&slot).copied()
     }
 
     /// The part before ends here, unless it is a call whose arguments may still be interleaved with what follows.
@@ -108,12 +111,13 @@ impl Answer {
             last.ended = last.call().is_none() || Json::parse(&Text::new(&last.text).decode()).is_ok();
         }
         self.bytes += size_of::<Part>();
-        self.parts.push(Part { kind, text: Vec::new(), ended: false });
+        self.parts.push(Part { kind, text: Vec::new(), blank: true, ended: false });
     }
 
     fn append(&mut self, position: usize, text: Text<'_>) {
         if let Some(part) = self.parts.get_mut(position).filter(|part| !part.ended) {
             part.text.extend_from_slice(text.escaped());
+            part.blank &= text.is_blank();
             self.bytes += text.escaped().len();
         }
     }
@@ -144,13 +148,8 @@ impl Answer {
                 }
             }
             self.bytes += id.len() + sent.escaped().len();
-            self.begin(PartKind::Call(Call {
-                slot,
-                id,
-                namespace: Vec::new(),
-                name: Vec::new(),
-                kind: ToolKind::Function,
-            }));
+            self.calls.insert(slot, self.parts.len());
+            self.begin(PartKind::Call(Call { id, namespace: Vec::new(), name: Vec::new(), kind: ToolKind::Function }));
         }
         let part = self.position_of(slot).and_then(|position| self.parts.get_mut(position));
         let Some(Part { kind: PartKind::Call(call), .. }) = part else { return };
@@ -169,12 +168,12 @@ impl Part {
     }
 
     pub fn is_blank_text(&self) -> bool {
-        matches!(self.kind, PartKind::Text) && Text::new(&self.text).is_blank()
+        matches!(self.kind, PartKind::Text) && self.blank
     }
 
     /// Whether the text can go out as it comes. What must be converted first goes out whole, at the end.
     pub fn flows(&self) -> bool {
-        self.call().is_none_or(|call| call.kind == ToolKind::Function && !Text::new(&self.text).is_blank())
+        self.call().is_none_or(|call| call.kind == ToolKind::Function && !self.blank)
     }
 
     /// The text in its final form, escaped.
@@ -186,7 +185,7 @@ impl Part {
                 let input = Json::new(arguments.trim_ascii()).get("input").as_text();
                 input.map_or(Cow::Borrowed(&self.text), |input| Cow::Owned(input.escaped().to_vec()))
             }
-            Some(_) if text.is_blank() => Cow::Borrowed(b"{}"),
+            Some(_) if self.blank => Cow::Borrowed(b"{}"),
             _ => Cow::Borrowed(&self.text),
         }
     }

@@ -190,3 +190,12 @@ fn a_messages_caller_that_did_not_ask_for_thinking_gets_the_text_first() {
     let reply = to(Chat).answers(Messages, hello(Messages, json!({})), given(Chat).reply).json();
     assert_eq!(reply["content"][0]["type"], "text");
 }
+
+#[test]
+fn openrouters_reasoning_details_return_to_their_issuer_alone() {
+    let details = r#""reasoning_details": [{"type": "reasoning.encrypted", "data": "SEALED"}], "role""#;
+    let issuer = to(Chat).of(Dialect::OpenRouter, "a/b").elsewhere();
+    let request = next_turn(Chat, thinking(Chat), &issuer, &given(Chat).reply.replace(r#""role""#, details));
+    assert_eq!(issuer.gets(Chat, &request)["messages"][1]["reasoning_details"][0]["data"], "SEALED");
+    assert_eq!(to(Chat).gets(Chat, &request)["messages"][1]["reasoning_details"], Value::Null);
+}

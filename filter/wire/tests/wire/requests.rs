@@ -60,6 +60,7 @@ fn what_would_change_the_answer_skips_the_candidate_with_a_reason() {
 fn what_is_optional_is_left_out_and_named() {
     let left_out = |caller, body: String| to(Messages).prepare(&scan(caller, body)).unwrap().left_out;
     assert_eq!(left_out(Responses, given(Responses).request.into()), ["web_search"]);
+    assert_eq!(left_out(Responses, hello(Responses, json!({"text": {"verbosity": "low"}})).to_string()), ["verbosity"]);
     let tuned =
         hello(Chat, json!({"seed": 7, "n": 1, "presence_penalty": 0, "temperature": 0.5, "reasoning_effort": "low"}));
     assert_eq!(left_out(Chat, tuned.to_string()), ["temperature", "seed"]);
@@ -190,4 +191,33 @@ fn changes_of_tools_in_mid_conversation_take_effect() {
     );
     assert_eq!((sent["tools"].as_array().unwrap().len(), &sent["tools"][0]["name"]), (1, &json!("late")));
     assert_eq!(sent["input"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn every_deferred_tool_is_sent_when_the_provider_was_to_search_for_them() {
+    let tools =
+        json!([{"name": "late", "defer_loading": true}, {"type": "tool_search_tool_bm25_20251119", "name": "search"}]);
+    let sent = to(Responses).gets(Messages, hello(Messages, json!({"tools": tools})));
+    assert_eq!((sent["tools"].as_array().unwrap().len(), &sent["tools"][0]["name"]), (1, &json!("late")));
+}
+
+#[test]
+fn documents_take_the_form_that_the_providers_wire_has() {
+    let file = |data: &str| json!({"input": saying(json!({"type": "input_file", "filename": "a", "file_data": data}))});
+    let sent = to(Messages).gets(Responses, file("data:text/csv;base64,YSwiYiI="));
+    let source = json!({"type": "text", "media_type": "text/plain", "data": "a,\"b\""});
+    assert_eq!(sent["messages"][0]["content"][0]["source"], source);
+    assert!(matches!(unfit(Responses, Messages, file("data:application/zip;base64,AAAA")), Unfit::Untranslatable(_)));
+
+    let linked =
+        json!({"messages": saying(json!({"type": "document", "source": {"type": "url", "url": "https://a.example"}}))});
+    assert_eq!(to(Responses).gets(Messages, &linked)["input"][0]["content"][0]["file_url"], "https://a.example");
+    assert_eq!(unfit(Messages, Chat, linked), Unfit::Untranslatable("a document given by URL".into()));
+}
+
+#[test]
+fn a_request_for_any_json_object_is_put_in_words_for_messages() {
+    let asked = hello(Chat, json!({"response_format": {"type": "json_object"}}));
+    assert!(to(Messages).gets(Chat, &asked)["system"][0]["text"].as_str().unwrap().contains("JSON object"));
+    assert_eq!(to(Responses).gets(Chat, &asked)["text"], json!({"format": {"type": "json_object"}}));
 }

@@ -135,3 +135,13 @@ fn white_space_before_a_call_makes_no_block_of_its_own() {
     let got = to(Chat).streams(Messages, stream);
     assert_eq!((got.each("/content_block/type"), got.each("/index")[0].clone()), (vec![json!("tool_use")], json!(0)));
 }
+
+#[test]
+fn mistral_gets_call_ids_of_nine_letters_and_digits_that_still_match() {
+    for caller in WIRES {
+        let sent = to(Chat).of(Dialect::Mistral, "mistral-large").gets(caller, given(caller).request);
+        let id = sent["messages"][2]["tool_calls"][0]["id"].as_str().unwrap();
+        assert!(id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()), "{id}");
+        assert_eq!((&sent["messages"][3]["tool_call_id"], &sent["stream_options"]), (&json!(id), &Value::Null));
+    }
+}

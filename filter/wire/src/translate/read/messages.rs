@@ -32,10 +32,12 @@ struct Reader<'a> {
     conversation: Conversation<'a>,
     /// Tools that the model does not see until the conversation loads them.
     deferred: BTreeMap<Name<'a>, Tool<'a>>,
+    /// The provider was to search among them, which no other wire does, so all are sent.
+    loads_all: bool,
 }
 
 pub(in crate::translate) fn read(request: &Request) -> Result<Conversation<'_>, Unfit> {
-    let mut reader = Reader { conversation: begin(request, &FIELDS)?, deferred: BTreeMap::new() };
+    let mut reader = Reader { conversation: begin(request, &FIELDS)?, deferred: BTreeMap::new(), loads_all: false };
     reader.settings(request)?;
     reader.tools(request.get("tools").records(TOOL_KEYS).map(|(_, fields)| fields))?;
     reader.blocks(Role::System, request.get("system"))?;
@@ -89,7 +91,6 @@ impl<'a> Reader<'a> {
     }
 
     fn tools(&mut self, tools: impl Iterator<Item = [Json<'a>; 7]>) -> Result<(), Unfit> {
-        let mut provider_searches = false;
         for [kind, name, description, schema, strict, deferred, cache] in tools {
             let is_chosen = self.conversation.choice == Choice::Tool(Name::bare(name));
             match &*kind.word() {
@@ -103,13 +104,13 @@ impl<'a> Reader<'a> {
                         self.conversation.tools.add(tool);
                     }
                 }
-                word if word.starts_with(b"tool_search_tool") => provider_searches = true,
+                word if word.starts_with(b"tool_search_tool") => self.loads_all = true,
                 word if word.starts_with(b"web_search") && !is_chosen => self.conversation.optional_tool = Some(kind),
                 _ => return refuse("the hosted tool", kind),
             }
         }
-        if provider_searches {
-            self.deferred.values().for_each(|tool| self.conversation.tools.add(*tool));
+        if self.loads_all {
+            std::mem::take(&mut self.deferred).into_values().for_each(|tool| self.conversation.tools.add(tool));
         }
         Ok(())
     }

@@ -20,7 +20,11 @@ pub(in crate::translate) fn read(request: &Request) -> Result<Conversation<'_>, 
         return Err(Unfit::feature("log probabilities"));
     }
     conversation.choice = openai_choice(request.get("tool_choice"))?;
-    conversation.format = openai_format(request.get("text").get("format"))?;
+    let [format, verbosity] = request.get("text").fields(["format", "verbosity"]);
+    conversation.format = openai_format(format)?;
+    if verbosity.is_set() {
+        conversation.leave_out(b"verbosity");
+    }
     tools(&mut conversation, request.get("tools"), None, &mut |_| {})?;
     let input = request.get("input");
     for (role, text) in [(Role::System, request.get("instructions")), (Role::User, input)] {
