@@ -7,7 +7,7 @@ SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh)
 PYTHON := $(wildcard tests/*/*.py)
 
 .PHONY: build demo bench bench-calls bench-ledger test test-clients test-model lint
-.PHONY: bench-binaries test-binaries wasm-target envoy prometheus linters clients model
+.PHONY: bench-binaries test-binaries wasm-target envoy grpcurl prometheus linters clients model
 .NOTPARALLEL:
 
 build: wasm-target
@@ -28,7 +28,7 @@ bench-ledger: bench-binaries
 bench-binaries: wasm-target
 	cargo build --locked --release $(PROGRAMS) -p turnout-ledger --examples
 
-test: lint test-binaries prometheus
+test: lint test-binaries grpcurl prometheus
 	cargo test --locked --workspace --no-fail-fast
 	tools/test-wasm
 
@@ -55,5 +55,5 @@ test-binaries: wasm-target envoy
 wasm-target:
 	@tools/add-wasm-target
 
-envoy prometheus linters clients model:
+envoy grpcurl prometheus linters clients model:
 	@tools/install $@

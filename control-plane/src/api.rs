@@ -2,6 +2,7 @@
 
 mod auth;
 mod candidates;
+mod config;
 mod dispatch;
 mod keys;
 mod reply;
@@ -11,15 +12,12 @@ mod window;
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use axum::routing::{any, get, post};
-use axum::{Json, Router};
-use serde_json::{Value, json};
-use turnout_ledger::Role;
+use axum::Router;
 use turnout_proto::names::CLI_PATH;
-use turnout_routing::Network;
 
-pub use auth::Visitor;
+pub use auth::{Visitor, bearer};
+pub use config::MAX_BODY_BYTES as MAX_CONFIG_BYTES;
 pub use candidates::Selection;
 pub use dispatch::Spent;
 pub use reply::{Body, Query, Refusal};
@@ -29,7 +27,7 @@ use crate::control::Control;
 
 pub fn router(control: Arc<Control>) -> Router {
     Router::new()
-        .route("/api/llm/routing", get(routing))
+        .merge(config::routes())
         .route("/api/llm/routing/behaviour", get(usage::behaviour))
         .route("/api/llm/usage", get(usage::usage))
         .route("/api/llm/calls", get(usage::calls))
@@ -44,22 +42,4 @@ pub fn router(control: Arc<Control>) -> Router {
         .route(&format!("{CLI_PATH}{{provider}}/messages"), post(vendor_cli::messages))
         .route("/metrics", get(usage::metrics))
         .with_state(control)
-}
-
-async fn routing(State(control): State<Arc<Control>>, visitor: Visitor) -> Result<Json<Value>, Refusal> {
-    visitor.operator(Role::Read)?;
-    let (loaded, readings) = (control.loaded.borrow(), control.readings.borrow());
-    let fleet = control.fleet.borrow();
-    let envoys =
-        fleet.iter().map(|(node, it)| json!({ "node": node, "configVersion": it.serving, "error": it.refusal }));
-    Ok(Json(json!({
-        "configVersion": loaded.config.snapshot.version,
-        "error": loaded.error,
-        "warnings": loaded.config.warnings,
-        "runtime": {
-            "network": Network::name_or_unknown(loaded.config.snapshot.network.or(readings.network)),
-            "reachable": readings.reachable,
-            "envoys": envoys.collect::<Value>(),
-        },
-    })))
 }

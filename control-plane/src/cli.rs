@@ -3,11 +3,13 @@ mod candidates;
 mod catalog;
 mod check;
 mod client;
+mod config;
 mod connect;
 mod dispatch;
 mod init;
 mod keys;
 mod mcp;
+mod replay;
 mod resolve;
 mod serve;
 mod table;
@@ -36,6 +38,10 @@ pub enum Cli {
     Init(init::Args),
     /// Validate a configuration
     Check(check::Args),
+    /// Read and change a running router's configuration
+    Config(config::Args),
+    /// Run the recorded calls through a draft configuration
+    Replay(replay::Args),
     /// Explain where a call would go, and why
     Resolve(resolve::Args),
     /// Print the settings that point an agent at the router
@@ -63,6 +69,8 @@ impl Cli {
             Self::Tokens(args) => tokens::run(args).await,
             Self::Init(args) => init::run(args).await,
             Self::Check(args) => check::run(args).await,
+            Self::Config(args) => config::run(args).await,
+            Self::Replay(args) => replay::run(args).await,
             Self::Resolve(args) => resolve::run(args).await,
             Self::Connect(args) => connect::run(args).await,
             Self::Candidates(args) => candidates::run(args).await,

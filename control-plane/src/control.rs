@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::watch;
+use turnout_editor::Editor;
 use turnout_routing::{Auth, Readings};
 
 use crate::accounts::Accounts;
 use crate::api::{Queues, Spent};
+use crate::editing::Editing;
 use crate::knowledge::Knowledge;
 use crate::plan::{self, Plan};
 use crate::probes;
@@ -21,6 +23,7 @@ pub struct Control {
     pub state: StateDir,
     pub main_port: MainPort,
     pub loaded: watch::Receiver<Loaded>,
+    pub editing: Editing,
     pub plans: watch::Receiver<Arc<Plan>>,
     pub readings: watch::Receiver<Readings>,
     pub accounts: Accounts,
@@ -45,14 +48,17 @@ pub struct Member {
 impl Control {
     pub async fn start(config_dir: &Path, state: StateDir, main_port: MainPort) -> Result<Arc<Self>> {
         let address = main_port.address;
-        let loaded = crate::watch::start(config_dir, move |config| {
+        let accept = move |config: &turnout_config::Config| {
             if config.snapshot.auth == Auth::None && !address.ip().is_loopback() {
                 return Err(format!(
                     "auth is none, and {address} is not a loopback address: add a keys section, or set auth: external"
                 ));
             }
             plan::check_certificates(config).map_err(|error| format!("{error:#}"))
-        })?;
+        };
+        let editor = Editor::open(config_dir, Some(state.path()))?.accepting(accept);
+        let loaded = crate::watch::start(config_dir, accept)?;
+        let editing = Editing::start(editor, loaded.clone()).await;
         let knowledge = Knowledge::open(&state);
         let plans = plan::start(loaded.clone(), state.seal()?, knowledge.clone()).await;
         let accounts = Accounts::open(&state, plans.clone()).await?;
@@ -64,6 +70,7 @@ impl Control {
             state,
             main_port,
             loaded,
+            editing,
             plans,
             readings,
             accounts,

@@ -67,7 +67,7 @@ impl Port {
     }
 }
 
-/// xDS and the feed for Envoy, and the HTTP API that Envoy forwards.
+/// xDS and the feed for Envoy, the service for ops tooling, and the HTTP API that Envoy forwards.
 pub fn envoy_routes(control: &Arc<Control>) -> Result<Routes> {
     // Comparing digests gives a guesser's stopwatch nothing to go on.
     let expected = token_digest(&format!("Bearer {}", control.state.xds_token()?.expose()));
@@ -81,7 +81,7 @@ pub fn envoy_routes(control: &Arc<Control>) -> Result<Routes> {
     };
     let discovery = AggregatedDiscoveryServiceServer::new(Discovery(control.clone()));
     let feed = FeedServer::new(FeedService(control.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    Ok(Routes::from(api::router(control.clone()))
+    Ok(crate::ops::add_services(Routes::from(api::router(control.clone())), control)?
         .add_service(InterceptedService::new(discovery, authenticate.clone()))
         .add_service(InterceptedService::new(feed, authenticate)))
 }

@@ -23,10 +23,12 @@ const SETTLE: Duration = Duration::from_millis(100);
 /// Edits that never pause for `SETTLE` are read after this long, in the next short gap.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Loaded {
     /// The last good configuration.
     pub config: Arc<Config>,
+    /// Its text, secrets included.
+    pub files: Arc<Files>,
     /// What is wrong with the files as they are now.
     pub error: Option<String>,
 }
@@ -38,10 +40,10 @@ pub fn start(
 ) -> anyhow::Result<watch::Receiver<Loaded>> {
     let folder = Folder { dir: std::path::absolute(dir)?, accept: Box::new(accept) };
     let stamps = folder.stamps();
-    let config = folder.judge(Files::read(&folder.dir)).map_err(|error| anyhow!(error))?;
-    log_warnings(&config);
+    let loaded = folder.judge(Files::read(&folder.dir)).map_err(|error| anyhow!(error))?;
+    log_warnings(&loaded.config);
     let writers = Writers::watch(folder.paths()).context("cannot watch the configuration's folder")?;
-    let (sender, receiver) = watch::channel(Loaded { config: Arc::new(config), error: None });
+    let (sender, receiver) = watch::channel(loaded);
     std::thread::Builder::new().name("config-watch".into()).spawn(move || folder.follow(stamps, writers, &sender))?;
     Ok(receiver)
 }
@@ -111,23 +113,24 @@ impl Folder {
         }
     }
 
-    fn judge(&self, files: Result<Files, Problems>) -> Result<Config, String> {
-        let config = files.and_then(|files| files.parse(&self.dir)).map_err(|problems| problems.to_string())?;
-        (self.accept)(&config).map(|()| config)
+    fn judge(&self, files: Result<Files, Problems>) -> Result<Loaded, String> {
+        let parsed = files.and_then(|files| Ok((files.parse(&self.dir)?, files)));
+        let (config, files) = parsed.map_err(|problems| problems.to_string())?;
+        (self.accept)(&config).map(|()| Loaded { config: Arc::new(config), files: Arc::new(files), error: None })
     }
 }
 
 impl Loaded {
     /// Gives whether anything changed.
-    fn update(&mut self, outcome: Result<Config, String>) -> bool {
+    fn update(&mut self, outcome: Result<Self, String>) -> bool {
         let version = &self.config.snapshot.version;
         match outcome {
-            Ok(config) if config.snapshot.version == *version && self.error.is_none() => return false,
+            Ok(next) if next.config.snapshot.version == *version && self.error.is_none() => return false,
             Err(error) if self.error.as_ref() == Some(&error) => return false,
-            Ok(config) => {
-                tracing::info!("loaded configuration {}", config.snapshot.version);
-                log_warnings(&config);
-                *self = Self { config: Arc::new(config), error: None };
+            Ok(next) => {
+                tracing::info!("loaded configuration {}", next.config.snapshot.version);
+                log_warnings(&next.config);
+                *self = next;
             }
             Err(error) => {
                 tracing::error!("the edit is refused, and configuration {version} goes on serving");

@@ -7,9 +7,10 @@ mod recorded;
 mod report;
 mod side;
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use futures::{TryStreamExt, stream};
+use tokio::task::{JoinError, spawn_blocking};
 use turnout_ledger::{Error, Ledger, Window};
 use turnout_routing::Snapshot;
 
@@ -18,9 +19,6 @@ pub use report::{Change, Cost, Kind, Report};
 use crate::recorded::Recorded;
 use crate::report::Tally;
 use crate::side::Side;
-
-/// One page is read while another is decided, and the rest of the machine is left to live calls.
-const PAGES_AT_ONCE: usize = 2;
 
 pub struct Trial {
     live: Side,
@@ -35,22 +33,19 @@ impl Trial {
     /// Memory does not grow with the number of calls.
     pub async fn run(self, ledger: &Ledger, window: Window) -> Result<Report, Error> {
         let trial = Arc::new(self);
-        let pages = stream::try_unfold(window, |rest| ledger.first_page(rest));
-        let tallies = pages.map_ok(|page| {
-            let trial = trial.clone();
-            async move {
-                let lines = ledger.decisions(page).await?;
-                let tally = tokio::task::spawn_blocking(move || trial.tally(&lines)).await;
-                Ok(tally.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic())))
-            }
-        });
-        let add = |total: Tally, page| std::future::ready(Ok::<_, Error>(total.with(page)));
-        let total = tallies.try_buffered(PAGES_AT_ONCE).try_fold(Tally::default(), add).await?;
+        let (mut rest, mut deciding) = (window, spawn_blocking(Tally::default));
+        let finished = |joined: Result<Tally, JoinError>| joined.unwrap_or_else(|it| resume_unwind(it.into_panic()));
+        // One page is read while another is decided, and the rest of the machine is left to live calls.
+        while let Some((page, after)) = ledger.first_page(rest).await? {
+            let (lines, trial) = (ledger.decisions(page).await?, trial.clone());
+            let so_far = finished(deciding.await);
+            (rest, deciding) = (after, spawn_blocking(move || trial.add(so_far, &lines)));
+        }
+        let total = finished(deciding.await);
         Ok(total.report(&trial.live.snapshot.version, &trial.draft.snapshot.version, window))
     }
 
-    fn tally(&self, lines: &str) -> Tally {
-        let mut tally = Tally::default();
+    fn add(&self, mut tally: Tally, lines: &str) -> Tally {
         for line in lines.lines() {
             let Ok(call) = serde_json::from_str::<Recorded<'_>>(line) else {
                 tally.unrecorded += 1;

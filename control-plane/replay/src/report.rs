@@ -127,38 +127,20 @@ impl Tally {
         let Some(kind) = kind else { return self.unchanged += 1 };
         self.changed[kind as usize] += 1;
         let usage = call.usage();
-        let group = Group {
-            calls: 1,
-            tokens: [usage.input, usage.output, usage.cache_read, usage.cache_write]
-                .into_iter()
-                .fold(0, u64::saturating_add),
-            cost_change: costs.map(|(before, after)| after - before),
-            examples: vec![call.id.to_string()],
-        };
-        self.join((kind, after.route.clone(), before.served_by.clone(), after.served_by.clone()), group);
-    }
-
-    fn join(&mut self, key: Move, more: Group) {
-        if let Some(group) = self.groups.get_mut(&key) {
-            group.calls += more.calls;
-            group.tokens = group.tokens.saturating_add(more.tokens);
-            group.cost_change = group.cost_change.zip(more.cost_change).map(|(sum, more)| sum + more);
-            group.examples.extend(more.examples.into_iter().take(EXAMPLES - group.examples.len()));
-        } else if self.groups.len() < MOST_CHANGES {
-            self.groups.insert(key, more);
+        let key = (kind, after.route.clone(), before.served_by.clone(), after.served_by.clone());
+        if self.groups.len() == MOST_CHANGES && !self.groups.contains_key(&key) {
+            return;
         }
-    }
-
-    pub fn with(mut self, other: Self) -> Self {
-        self.unrecorded += other.unrecorded;
-        self.unrepeated += other.unrepeated;
-        self.unchanged += other.unchanged;
-        self.changed.iter_mut().zip(other.changed).for_each(|(sum, more)| *sum += more);
-        self.unpriced += other.unpriced;
-        self.unpriced_changes += other.unpriced_changes;
-        (self.before, self.after) = (self.before + other.before, self.after + other.after);
-        other.groups.into_iter().for_each(|(key, group)| self.join(key, group));
-        self
+        let group =
+            self.groups.entry(key).or_insert(Group { calls: 0, tokens: 0, cost_change: Some(0), examples: Vec::new() });
+        group.calls += 1;
+        group.tokens = [usage.input, usage.output, usage.cache_read, usage.cache_write]
+            .into_iter()
+            .fold(group.tokens, u64::saturating_add);
+        group.cost_change = group.cost_change.zip(costs).map(|(sum, (before, after))| sum + after - before);
+        if group.examples.len() < EXAMPLES {
+            group.examples.push(call.id.to_string());
+        }
     }
 
     pub fn report(self, live_version: &str, draft_version: &str, window: Window) -> Report {

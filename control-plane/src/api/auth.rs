@@ -26,13 +26,17 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().unwrap_or_default())
 }
 
+/// The token in an `authorization` header.
+pub fn bearer(value: &str) -> Option<&str> {
+    value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim())
+}
+
 impl FromRequestParts<Arc<Control>> for Visitor {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, control: &Arc<Control>) -> Result<Self, Infallible> {
         let (plan, tokens, headers) = (control.plans.borrow().clone(), &control.accounts.tokens, &parts.headers);
-        let bearer = header(headers, "authorization").and_then(|value| value.split_once(' '));
-        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let bearer = header(headers, "authorization").and_then(bearer);
         let offered = [header(headers, "x-turnout-key"), bearer, header(headers, "x-api-key")].into_iter().flatten();
         let mut digests = offered.map(token_digest).filter(|digest| !tokens.access().revoked.contains_key(digest));
 
