@@ -1,5 +1,7 @@
 //! End-to-end tests: the real binary, Envoy and filter against simulated providers. One module to a topic.
 
+mod breakers;
+mod catalog;
 mod claude;
 mod cli;
 mod config_credentials;
@@ -7,13 +9,17 @@ mod config_reload;
 mod connections;
 mod dispatch;
 mod dispatch_mcp;
+mod editing;
 mod fallback;
+mod grpc;
 mod keys;
 mod keys_create;
 mod ledger;
 mod ledger_faults;
 mod lifecycle;
+mod pools;
 mod probes;
+mod replay;
 mod requests;
 mod routing;
 mod routing_offload;
