@@ -19,6 +19,7 @@ use turnout_proto::{self as proto, CallReports, ReportBatch};
 pub use access::{Access, Operator, Tokens};
 
 use crate::plan::Plan;
+use crate::smart::Smart;
 use crate::state::StateDir;
 use crate::telemetry::Telemetry;
 
@@ -69,6 +70,7 @@ impl Accounts {
         instance: &str,
         batch: ReportBatch,
         config: Arc<Config>,
+        smart: Arc<Smart>,
         observe: impl FnOnce(&str, &[proto::CallReport]) + Send + 'static,
     ) -> JoinHandle<u64> {
         let (accounts, instance) = (self.clone(), instance.to_owned());
@@ -78,10 +80,16 @@ impl Accounts {
                 CallReports::default()
             });
             observe(&instance, &reports.calls);
+            smart.note_calls(&reports.calls).await;
             let calls = reports.calls.into_iter().map(Call::from).collect();
             accounts.settle(Batch { instance, calls, lost: batch.lost }, config).await;
             batch.sequence
         })
+    }
+
+    /// A call that the control plane made itself.
+    pub async fn record_own(&self, call: Call, config: Arc<Config>) {
+        self.settle(Batch { calls: vec![call], ..Batch::default() }, config).await;
     }
 
     async fn settle(&self, batch: Batch, config: Arc<Config>) {

@@ -6,19 +6,20 @@ mod config;
 mod dispatch;
 mod keys;
 mod reply;
+mod smart;
 mod usage;
 mod vendor_cli;
 mod window;
 
 use std::sync::Arc;
 
-use axum::routing::{any, get, post};
 use axum::Router;
+use axum::routing::{any, get, post};
 use turnout_proto::names::CLI_PATH;
 
 pub use auth::{Visitor, bearer};
-pub use config::MAX_BODY_BYTES as MAX_CONFIG_BYTES;
 pub use candidates::Selection;
+pub use config::MAX_BODY_BYTES as MAX_CONFIG_BYTES;
 pub use dispatch::Spent;
 pub use reply::{Body, Query, Refusal};
 pub use vendor_cli::Queues;
@@ -28,6 +29,7 @@ use crate::control::Control;
 pub fn router(control: Arc<Control>) -> Router {
     Router::new()
         .merge(config::routes())
+        .merge(smart::routes())
         .route("/api/llm/routing/behaviour", get(usage::behaviour))
         .route("/api/llm/usage", get(usage::usage))
         .route("/api/llm/calls", get(usage::calls))

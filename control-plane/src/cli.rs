@@ -2,10 +2,12 @@ mod bootstrap;
 mod candidates;
 mod catalog;
 mod check;
+mod classify;
 mod client;
 mod config;
 mod connect;
 mod dispatch;
+mod eval;
 mod init;
 mod keys;
 mod mcp;
@@ -14,6 +16,7 @@ mod resolve;
 mod serve;
 mod table;
 mod tokens;
+mod train;
 mod up;
 mod usage;
 
@@ -54,6 +57,12 @@ pub enum Cli {
     Dispatch(dispatch::Args),
     /// Serve the dispatch tools to an agent, over MCP on standard input and output
     Mcp(mcp::Args),
+    /// Say how hard each request on standard input is
+    Classify(classify::Args),
+    /// Measure the signals, and a judge, on labelled cases
+    Eval(Box<eval::Args>),
+    /// Train new weights for the structural signal
+    Train(train::Args),
     #[command(hide = true)]
     Guard(mcp::GuardArgs),
 }
@@ -77,6 +86,9 @@ impl Cli {
             Self::Catalog(args) => catalog::run(args).await,
             Self::Dispatch(args) => dispatch::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
+            Self::Classify(args) => classify::run(&args),
+            Self::Eval(args) => eval::run(*args).await,
+            Self::Train(args) => train::run(&args),
             Self::Guard(args) => mcp::guard(args).await,
         }
     }

@@ -15,6 +15,7 @@ use crate::editing::Editing;
 use crate::knowledge::Knowledge;
 use crate::plan::{self, Plan};
 use crate::probes;
+use crate::smart::{self, Smart};
 use crate::state::StateDir;
 use crate::watch::Loaded;
 use crate::xds::MainPort;
@@ -28,6 +29,7 @@ pub struct Control {
     pub readings: watch::Receiver<Readings>,
     pub accounts: Accounts,
     pub knowledge: Arc<Knowledge>,
+    pub smart: Arc<Smart>,
     pub spent: Spent,
     pub cli_queues: Queues,
     /// By node id.
@@ -64,7 +66,9 @@ impl Control {
         let accounts = Accounts::open(&state, plans.clone()).await?;
         let readings = probes::start(probe_inputs(plans.clone()), knowledge.clone());
         let (spent, cli_queues) = (Spent::open(&state)?, Queues::default());
-        Ok(Arc::new(Self {
+        let smart = Smart::open(&state, plans.clone()).await?;
+        let control = Arc::new(Self {
+            smart,
             spent,
             cli_queues,
             state,
@@ -76,7 +80,9 @@ impl Control {
             accounts,
             knowledge,
             fleet: watch::Sender::default(),
-        }))
+        });
+        tokio::spawn(smart::keep_warm(control.clone()));
+        Ok(control)
     }
 
     pub fn update_member(&self, node: &str, change: impl FnOnce(&mut Member)) {

@@ -65,6 +65,8 @@ async fn follow(
     let (mut readings, mut access) = (control.readings.clone(), control.accounts.access());
     let (mut breakers, mut seats) = (control.knowledge.breakers.subscribe(), control.knowledge.seats.subscribe());
     breakers.mark_changed();
+    let mut experience = control.smart.pushed.subscribe();
+    experience.mark_changed();
     let mut heartbeat = tokio::time::interval(HEARTBEAT);
     loop {
         follower.push_config().await?;
@@ -84,6 +86,11 @@ async fn follow(
                 if follower.recording.is_empty() {
                     follower.push_totals(&follower.plan(), None).await?;
                 }
+            }
+            changed = experience.changed() => {
+                changed?;
+                let experience = serde_json::to_vec(&*experience.borrow_and_update())?;
+                follower.send(to_filter::Message::Experience(experience)).await?;
             }
             changed = breakers.changed() => {
                 changed?;
@@ -152,6 +159,7 @@ impl Follower<'_> {
                     &self.hello.instance,
                     batch,
                     self.plan().config.clone(),
+                    self.control.smart.clone(),
                     move |instance, calls| knowledge.note_calls(instance, calls),
                 ));
             }

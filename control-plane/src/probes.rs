@@ -1,6 +1,6 @@
 //! Watches the network and the providers. A provider is never touched off its networks, or while that is unknown.
 
-mod http;
+pub mod http;
 mod provider;
 mod sensor;
 
@@ -13,6 +13,7 @@ use turnout_config::{Config, Sensor};
 use turnout_routing::{Name, Network, Readings, Secrets};
 
 use self::provider::Target;
+pub use self::provider::headers;
 use crate::knowledge::Knowledge;
 
 pub type State = (Arc<Config>, Arc<Secrets>);

@@ -16,4 +16,3 @@ include!(concat!(env!("OUT_DIR"), "/turnout.v1.rs"));
 /// The version of the JSON documents in [`Config`] and [`Availability`]. It rises when an older filter would misread
 /// them, and the filter refuses any other.
 pub const FORMAT: u32 = 1;
-

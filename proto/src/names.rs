@@ -29,6 +29,9 @@ pub const HOP_TIMEOUT_HEADER: &str = "x-turnout-hop-timeout";
 /// On a response from the hop: the provider gave none, and these are Envoy's response flags.
 pub const HOP_FAILED_HEADER: &str = "x-turnout-hop-failed";
 
+/// Where the filter asks the control plane for the opinion of the judge or the classifier.
+pub const CONSULT_PATH: &str = "/turnout/consult";
+
 /// The gauge of call reports that the control plane has yet to acknowledge.
 pub const QUEUED_REPORTS_GAUGE: &str = "turnout.queued_reports";
 /// How often workers hand on their reports and look at their deadlines.

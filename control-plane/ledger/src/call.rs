@@ -161,6 +161,11 @@ impl Call {
         !matches!(self.operation.as_str(), "count_tokens" | "stored_response")
     }
 
+    /// The router asked a judge or a classifier. That is spend, but no request of a caller's.
+    pub fn is_judge(&self) -> bool {
+        self.operation == "judge"
+    }
+
     /// The row, with what people would otherwise work out from it.
     pub fn story(&self) -> impl Serialize {
         #[derive(Serialize)]

@@ -57,7 +57,7 @@ impl From<proto::CallReport> for Call {
             skipped: routing.skipped.into_iter().map(Skipped::from).collect(),
             offload_skipped: routing.offload_skipped,
             live: Some(routing.live).filter(|json| !json.is_empty()).and_then(|json| serde_json::from_str(&json).ok()),
-            classifier: String::new(),
+            classifier: routing.classifier,
         })
     }
 }

@@ -115,6 +115,8 @@ impl Tally {
     pub fn add(&mut self, call: &Call) {
         if call.is_billable() {
             self.add_work(call);
+        }
+        if call.is_billable() && !call.is_judge() {
             self.add_events(call);
         }
     }
@@ -132,7 +134,7 @@ impl Tally {
         };
         let mut attempts = call.attempt_trail.attempts.iter().rev();
         let mut totals = attempts.next().map(Totals::of).unwrap_or_default();
-        totals.calls = 1;
+        totals.calls = (!call.is_judge()).into();
         totals.fallback_calls = call.chain_position.is_some_and(|position| position > 0).into();
         totals.offloaded_calls = (!call.offloaded_from.is_empty()).into();
         totals.unpriced_calls = totals.unpriced_attempts;

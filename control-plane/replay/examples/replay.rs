@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use turnout_ledger::{Batch, Call, DAY_MS, Ledger, Window};
+use turnout_ledger::{Batch, Call, DAY_MS, Ledger, SmartStore, Window};
 use turnout_proto as proto;
 use turnout_replay::Trial;
 use turnout_routing::{Facts, Live, Snapshot, decide};
@@ -29,6 +29,7 @@ async fn main() -> Result<()> {
     let Options { calls } = Options::parse();
     let state = tempfile::tempdir()?;
     let (ledger, live) = (Ledger::open(state.path()).await?, snapshot(0)?);
+    let smart = SmartStore::open(state.path()).await?;
     let healthy = Live::assumed(&live);
     eprintln!("recording {calls} calls");
     for first in (0..calls).step_by(BATCH as usize) {
@@ -41,7 +42,7 @@ async fn main() -> Result<()> {
     }
     for (name, shift, moved) in [("the live configuration", 0, 0), ("a draft that moves every call", 3, calls)] {
         let started = Instant::now();
-        let report = Trial::new(live.clone(), snapshot(shift)?).run(&ledger, Window::ALL).await?;
+        let report = Trial::new(live.clone(), snapshot(shift)?).run(&ledger, &smart, Window::ALL).await?;
         println!("{:<60}{:>8.2} s", format!("replay {calls} calls through {name}"), started.elapsed().as_secs_f64());
         ensure!((report.calls, report.moved, report.unrepeated) == (calls, moved, 0), "{report:?}");
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use turnout_routing::{Auth, Decision, Facts, Live, Name, Network, Snapshot, Spec, Step, Walk, decide};
+use turnout_routing::{Auth, Decision, Experiences, Facts, Live, Name, Network, Snapshot, Spec, Step, Walk, decide};
 use turnout_wire::Usage;
 
 use crate::recorded::Recorded;
@@ -32,11 +32,14 @@ impl Side {
         Self { healthy: networks.map(|network| Live { network, ..Live::assumed(&snapshot) }).collect(), snapshot }
     }
 
-    pub fn replay(&self, call: &Recorded<'_>, compare: bool) -> Outcome {
+    pub fn replay(&self, call: &Recorded<'_>, experience: Option<&Arc<Experiences>>, compare: bool) -> Outcome {
         let snapshot = &*self.snapshot;
         let network = snapshot.network.or(call.network());
         let mut live = self.healthy.iter().find(|it| it.network == network).map(Cow::Borrowed).unwrap_or_default();
         call.recall(snapshot, &mut live);
+        if let Some(experience) = experience {
+            live.to_mut().experience = experience.clone();
+        }
         let (facts, admitted) = self.identify(&call.facts);
         let decision = decide(snapshot, &live, &facts);
         let (route, strays) = (decision.choice.route_key(), compare && decision.summary() != call.summary);

@@ -115,7 +115,7 @@ async fn replay(
     let [live, draft] =
         blocking(move || [draft.before, draft.after].map(|it| knowledge.enrich(&it.config).snapshot)).await;
     let trial = turnout_replay::Trial::new(live, draft);
-    Ok(Json(json!(trial.run(&control.accounts.ledger, window).await.map_err(Refusal::from)?)))
+    Ok(Json(json!(trial.run(&control.accounts.ledger, &control.smart.store, window).await.map_err(Refusal::from)?)))
 }
 
 async fn history(State(control): State<Arc<Control>>, visitor: Visitor) -> Answer {

@@ -47,6 +47,9 @@ pub struct Args {
     /// The request's output limit, for max_cost
     #[arg(long, value_name = "N")]
     max_output: Option<u64>,
+    /// The classifier lowered the call to --complexity
+    #[arg(long)]
+    classified: bool,
     /// The request is a subagent's
     #[arg(long)]
     subagent: bool,
@@ -71,6 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { job, agent, complexity, model, tools, images, network, wire, input_tokens, max_output, .. } = args;
     let (key, subagent, directive, caller) = (args.key_name, args.subagent, args.directive, None);
     let question = Question {
+        classified: args.classified,
         job,
         agent,
         complexity,

@@ -1,4 +1,4 @@
-//! The probes' HTTP. It ignores the proxy variables and follows no redirect, so a key goes only where Envoy sends it.
+//! The probes' and the judge's HTTP. It ignores the proxy variables and follows no redirect, so a key goes only where Envoy sends it.
 
 use std::collections::BTreeMap;
 
@@ -14,34 +14,54 @@ const LARGEST_REPLY: usize = 8 << 20;
 /// Loading the system's roots is slow, so the clients that trust them are kept, by proxy.
 static TRUSTING_SYSTEM: Mutex<BTreeMap<Option<String>, Client>> = Mutex::const_new(BTreeMap::new());
 
+/// A probe makes a new connection each time, because being able to is what it tests.
+const PROBE_CONNECTIONS: usize = 0;
+const JUDGE_CONNECTIONS: usize = 8;
+
 pub async fn to_provider(upstream: &Upstream) -> anyhow::Result<Client> {
-    let proxy = upstream.proxy.as_ref().map(|(host, port)| match host.contains(':') {
+    match own_roots(upstream).await? {
+        None => client(upstream.tls, proxy(upstream)).await,
+        roots => build(roots, proxy(upstream).as_deref(), PROBE_CONNECTIONS),
+    }
+}
+
+/// For a judge, whose deadline leaves no time for a handshake.
+pub async fn kept_open(upstream: &Upstream) -> anyhow::Result<Client> {
+    let (roots, proxy) = (own_roots(upstream).await?.or((!upstream.tls).then(Vec::new)), proxy(upstream));
+    tokio::task::spawn_blocking(move || build(roots, proxy.as_deref(), JUDGE_CONNECTIONS)).await?
+}
+
+fn proxy(upstream: &Upstream) -> Option<String> {
+    upstream.proxy.as_ref().map(|(host, port)| match host.contains(':') {
         true => format!("http://[{host}]:{port}"),
         false => format!("http://{host}:{port}"),
-    });
-    let Some(path) = &upstream.ca_file else { return client(upstream.tls, proxy).await };
+    })
+}
+
+async fn own_roots(upstream: &Upstream) -> anyhow::Result<Option<Vec<Certificate>>> {
+    let Some(path) = &upstream.ca_file else { return Ok(None) };
     let pem = tokio::fs::read(path).await.with_context(|| format!("cannot read {}", path.display()))?;
-    build(Some(Certificate::from_pem_bundle(&pem)?), proxy.as_deref())
+    Ok(Some(Certificate::from_pem_bundle(&pem)?))
 }
 
 pub async fn client(tls: bool, proxy: Option<String>) -> anyhow::Result<Client> {
     if !tls {
-        return build(Some(Vec::new()), proxy.as_deref());
+        return build(Some(Vec::new()), proxy.as_deref(), PROBE_CONNECTIONS);
     }
     let mut kept = TRUSTING_SYSTEM.lock().await;
     if let Some(client) = kept.get(&proxy) {
         return Ok(client.clone());
     }
     let through = proxy.clone();
-    let client = tokio::task::spawn_blocking(move || build(None, through.as_deref())).await??;
+    let client = tokio::task::spawn_blocking(move || build(None, through.as_deref(), PROBE_CONNECTIONS)).await??;
     Ok(kept.entry(proxy).or_insert(client).clone())
 }
 
-fn build(roots: Option<Vec<Certificate>>, proxy: Option<&str>) -> anyhow::Result<Client> {
+fn build(roots: Option<Vec<Certificate>>, proxy: Option<&str>, idle: usize) -> anyhow::Result<Client> {
     let mut builder = Client::builder()
         .no_proxy()
         .redirect(Policy::none())
-        .pool_max_idle_per_host(0)
+        .pool_max_idle_per_host(idle)
         .user_agent(concat!("turnout/", env!("CARGO_PKG_VERSION")));
     if let Some(roots) = roots {
         builder = builder.tls_certs_only(roots);

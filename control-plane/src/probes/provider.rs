@@ -114,7 +114,7 @@ fn models_url(provider: &Provider, connection: &Connection) -> Url {
 }
 
 /// `None` if it needs a key and has none.
-fn headers(provider: &Provider, connection: &Connection, secrets: &Secrets) -> Option<BTreeMap<String, Secret>> {
+pub fn headers(provider: &Provider, connection: &Connection, secrets: &Secrets) -> Option<BTreeMap<String, Secret>> {
     let mut headers = connection.headers.clone();
     if provider.wire == Wire::Messages {
         headers.entry("anthropic-version".to_owned()).or_insert_with(|| Secret::new("2023-06-01"));

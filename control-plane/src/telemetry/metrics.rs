@@ -78,6 +78,9 @@ impl Metrics {
     }
 
     pub fn count(&self, call: &Call, snapshot: &Snapshot) {
+        if call.is_judge() {
+            return call.attempt_trail.attempts.iter().for_each(|attempt| self.count_attempt(call, attempt, snapshot));
+        }
         let route = ("route", labels::route(snapshot, &call.route_key));
         let provider = ("provider", call.provider.as_str());
         let model = ("model", labels::model(snapshot, &call.provider, &call.model));

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use prost::Message;
 use turnout_proto as proto;
-use turnout_routing::{Facts, Seat, Snapshot};
+use turnout_routing::{Facts, Mode, Seat, Snapshot};
 use turnout_wire::Request;
 
 use crate::host::{self, Headers};
@@ -14,6 +14,8 @@ use crate::shared;
 const PLACES: u64 = 1 << 16;
 /// No provider keeps a prompt cached for longer.
 const HELD_MS: u64 = 3_600_000;
+/// After a pause this long, a virtual model chooses afresh.
+const SMART_HELD_MS: u64 = 1_800_000;
 const RENEWAL_MS: u64 = 60_000;
 const OPENING_BYTES: usize = 1024;
 
@@ -21,10 +23,11 @@ const OPENING_BYTES: usize = 1024;
 const SESSION_HEADERS: [&str; 6] =
     ["x-claude-code-session-id", "x-claude-code-agent-id", "session-id", "thread-id", "x-session-id", "session_id"];
 
-/// What a conversation's seat is kept under, if the call can go to a pool.
+/// What a conversation's seat is kept under, if the call can go to a pool or names a virtual model.
 pub fn scope<'a>(snapshot: &'a Snapshot, facts: &'a Facts) -> Option<&'a str> {
     let named = facts.model.as_deref().filter(|model| model.starts_with("pool/"));
-    named.or_else(|| snapshot.subagents.mapping(facts).map(|(tier, _)| &**tier))
+    let smart = facts.smart.as_ref().filter(|it| !it.title).and_then(|_| snapshot.smart_routing.mode(facts));
+    named.or(smart.map(Mode::name)).or_else(|| snapshot.subagents.mapping(facts).map(|(tier, _)| &**tier))
 }
 
 /// A conversation is its session, or without one, the words that opened it.
@@ -47,8 +50,9 @@ fn stored(conversation: u64) -> Option<proto::Seat> {
     proto::Seat::decode(shared::get(&place(conversation)).as_slice()).ok().filter(|it| it.conversation == conversation)
 }
 
-pub fn seat(conversation: u64) -> Option<Seat> {
-    let seat = stored(conversation).filter(|seat| host::now_ms().saturating_sub(seat.taken_ms) < HELD_MS)?;
+pub fn seat(conversation: u64, facts: &Facts) -> Option<Seat> {
+    let held_ms = if facts.smart.is_some() { SMART_HELD_MS } else { HELD_MS };
+    let seat = stored(conversation).filter(|seat| host::now_ms().saturating_sub(seat.taken_ms) < held_ms)?;
     let slot = (!seat.credential.is_empty()).then(|| seat.credential.into());
     Some(Seat { provider: seat.provider.into(), model: seat.model.into(), slot })
 }

@@ -3,6 +3,7 @@
 //! Envoy's router makes the attempts, as retries. The call tells it where each one goes, by filter state, and whether
 //! to make another, by a private response header.
 
+mod advice;
 mod failure;
 mod health;
 mod request;
@@ -15,7 +16,7 @@ use proxy_wasm::hostcalls;
 use proxy_wasm::types::{Action, MapType};
 use turnout_proto::names::SCHEME_HEADER;
 use turnout_proto::{self as proto, Outcome};
-use turnout_routing::{Candidate, Decision, Facts, Refusal, Seal, Step, Walk};
+use turnout_routing::{Advisor, Candidate, Decision, Facts, Refusal, Seal, Step, Walk};
 use turnout_wire::{ApiError, FailureClass, Operation, Outbound, Prepared, Reply, ReplyPlan, Request, Usage};
 
 use crate::answer::Answer;
@@ -71,6 +72,8 @@ pub struct Call {
 }
 
 enum Stage {
+    /// The request is held until the control plane gives this opinion.
+    Consulting(Advisor),
     /// Envoy's router is about to make this attempt.
     Queued(Box<(Leg, Prepared)>),
     Flying(Box<Flight>),
@@ -112,8 +115,7 @@ enum Progress {
 
 impl Call {
     pub fn new(state: Rc<State>, record: Record, order: Order) -> Self {
-        let folded = order.decision.folded.unwrap_or_default().longest_timeout_ms;
-        let longest_timeout_ms = order.decision.chain.iter().map(|it| it.timeout_ms).fold(folded, u32::max);
+        let longest_timeout_ms = longest_timeout_ms(&order.decision);
         Self { state, record, order, front: None, longest_timeout_ms, stage: Stage::Answered, last_failure: None }
     }
 
@@ -125,8 +127,7 @@ impl Call {
         Walk { chain: &self.order.decision.chain, policy: &self.state.snapshot.fallback }
     }
 
-    pub fn start(&mut self, front: u32) -> Action {
-        self.front = Some(front);
+    fn start(&mut self, front: u32) -> Action {
         self.queue(Some(Step::default()));
         if self.send_ending() {
             return Action::Pause;
@@ -174,7 +175,7 @@ impl Call {
     /// The front sees response headers. Unless an attempt made them, Envoy has given up on the call by itself.
     pub fn on_response(&mut self) -> Action {
         match &self.stage {
-            Stage::Answered => return Action::Continue,
+            Stage::Answered | Stage::Consulting(_) => return Action::Continue,
             Stage::Flying(flight) if matches!(flight.progress, Progress::Committed(_)) => return Action::Continue,
             Stage::Flying(_) => {
                 self.on_attempt_ended();
@@ -307,6 +308,11 @@ impl Leg {
     fn slot(&self) -> Option<&str> {
         self.candidate.slots.get(self.step.slot).map(AsRef::as_ref)
     }
+}
+
+fn longest_timeout_ms(decision: &Decision) -> u32 {
+    let folded = decision.folded.unwrap_or_default().longest_timeout_ms;
+    decision.chain.iter().map(|it| it.timeout_ms).fold(folded, u32::max)
 }
 
 /// How the provider broke a stream, from Envoy's response code details. `None` if it was the caller that left.

@@ -100,6 +100,7 @@ impl Feed {
                 self.readings_expire_ms = host::now_ms() + u64::from(availability.ttl_ms);
                 shared::publish_readings(&availability.readings);
             }
+            Some(to_filter::Message::Experience(experience)) => shared::publish_experience(&experience),
             Some(to_filter::Message::Accounts(accounts)) => self.take_accounts(accounts),
             Some(to_filter::Message::Breakers(fleet)) => {
                 let (fleet, now) = (shared::parse_breakers(&fleet.table), host::now_ms());

@@ -16,6 +16,7 @@ use crate::call::RESUME_PATH;
 use crate::caller::{self, Caller};
 use crate::host::{self, Headers};
 use crate::intake::Intake;
+use crate::preview::Preview;
 use crate::record::Record;
 use crate::worker::{self, SharedCall, State};
 
@@ -78,9 +79,17 @@ impl Front {
             Resource::ControlPlane => return forward(&headers, &state).map_err(refuse),
             _ => {}
         }
-        let caller = Caller::new(&headers, &state);
+        let mut caller = Caller::new(&headers, &state);
         caller.authorize(&headers, state.snapshot.auth, resource).map_err(refuse)?;
         match resource {
+            Resource::Resolve if method == "POST" => {
+                let preview = Preview::parse(query, &mut caller, &state).map_err(refuse)?;
+                let operation = preview.operation(&headers);
+                let mut intake = Box::new(Intake::new(state, caller, headers, operation));
+                intake.preview = Some(preview);
+                self.phase = Phase::Reading { intake, size: 0 };
+                Ok(self.on_body(0, 0, end))
+            }
             Resource::Resolve => Err(resolve(query, &caller, &state).unwrap_or_else(refuse)),
             Resource::Models => {
                 let facts = caller.facts(&headers, operation, &claims, &Summary::default());
@@ -101,7 +110,7 @@ impl Front {
             return Action::Pause;
         };
         if let Err(error) = intake.reserve(expected) {
-            return self.answer(Answer::error(&error, intake.operation), Some(intake.record), size, end);
+            return self.answer(Answer::error(&error, intake.operation), intake.into_record(), size, end);
         }
         if !end {
             self.phase = Phase::Reading { intake, size };
@@ -109,13 +118,13 @@ impl Front {
         }
         let mut call = match intake.into_call(host::read_body(BufferType::HttpRequestBody, size)) {
             Ok(call) => call,
-            Err(refused) => return self.answer(refused.1, Some(refused.0.record), size, end),
+            Err(refused) => return self.answer(refused.1, refused.0.into_record(), size, end),
         };
         // The call keeps the only copy of the body. Envoy would copy its own for each attempt, and hold it to the end.
         if size > 0 {
             host::write_body(BufferType::HttpRequestBody, size, [b"{}".as_slice()]);
         }
-        let action = call.start(self.id);
+        let action = call.begin(self.id);
         let id = call.id().to_owned();
         let call = Rc::new(RefCell::new(call));
         worker::add_waiting(id, &call);
@@ -192,10 +201,18 @@ impl HttpContext for Front {
 }
 
 impl Context for Front {
+    fn on_http_call_response(&mut self, _: u32, _: usize, size: usize, _: usize) {
+        let Phase::Routed(call) = &self.phase else { return };
+        let action = call.borrow_mut().on_opinion(self.id, size);
+        if action == Action::Continue {
+            let _ = hostcalls::resume_http_request();
+        }
+    }
+
     fn on_done(&mut self) -> bool {
         match std::mem::replace(&mut self.phase, Phase::Passing) {
             Phase::Passing => {}
-            Phase::Reading { mut intake, .. } => intake.record.file(host::now_ms()),
+            Phase::Reading { intake, .. } => intake.into_record().iter_mut().for_each(|it| it.file(host::now_ms())),
             Phase::Routed(call) => call.borrow_mut().finish(self.id),
             Phase::Answered(record) => {
                 worker::take_refusal(self.id);

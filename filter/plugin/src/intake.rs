@@ -12,8 +12,9 @@ use crate::call::{Call, Order, Source};
 use crate::caller::{self, Caller};
 use crate::host::Headers;
 use crate::memory::Lease;
+use crate::preview::Preview;
 use crate::record::{Record, text};
-use crate::worker::State;
+use crate::worker::{self, State};
 
 /// The longest name that a caller can give. Names go into logs, the ledger and response headers.
 const NAME_BYTES: usize = 256;
@@ -23,14 +24,16 @@ pub struct Intake {
     caller: Caller,
     headers: Headers,
     pub operation: Operation,
-    pub record: Record,
+    record: Record,
+    /// Set when the request is only to be explained.
+    pub preview: Option<Preview>,
     lease: Lease,
 }
 
 impl Intake {
     pub fn new(state: Rc<State>, caller: Caller, headers: Headers, operation: Operation) -> Self {
         let record = Record::open(&state.snapshot, operation, caller.key.clone(), &headers);
-        Self { state, caller, headers, operation, record, lease: Lease::default() }
+        Self { state, caller, headers, operation, record, preview: None, lease: Lease::default() }
     }
 
     /// Makes room for a body of at least this size.
@@ -46,16 +49,22 @@ impl Intake {
         }
     }
 
+    /// An explanation is no call, and leaves no record.
+    pub fn into_record(self) -> Option<Record> {
+        self.preview.is_none().then_some(self.record)
+    }
+
     /// A call that is refused comes back with its answer, for the sake of its record.
     pub fn into_call(mut self, body: Vec<u8>) -> Result<Call, Box<(Self, Answer)>> {
-        let order = self.read(body).map_err(|error| Answer::error(&error, self.operation));
+        let order = self.read(body).unwrap_or_else(|error| Err(Answer::error(&error, self.operation)));
         match order.and_then(|order| self.admit(order)) {
             Ok(order) => Ok(Call::new(self.state, self.record, order)),
             Err(answer) => Err(Box::new((self, answer))),
         }
     }
 
-    fn read(&mut self, mut body: Vec<u8>) -> Result<Order, ApiError> {
+    /// Gives an order, or else the explanation that was asked for in its place.
+    fn read(&mut self, mut body: Vec<u8>) -> Result<Result<Order, Answer>, ApiError> {
         if let Some(encoding) = self.headers.get("content-encoding") {
             body = decode_body(body, encoding, Limits::REQUEST_BYTES)?;
             self.reserve(body.len() as u64)?;
@@ -93,16 +102,24 @@ impl Intake {
             (stored_id, facts.owner) = (Some(id.to_owned()), Some(owner));
         }
 
+        let smart = &self.state.snapshot.smart_routing;
+        if smart.mode(&facts).is_some() {
+            let seed = self.preview.as_ref().map_or_else(|| Some(worker::new_seed()), |preview| preview.seed);
+            facts.smart = Some(Box::new(smart.read(&facts, &request, seed, &self.state.live.experience)));
+        }
         let conversation = affinity::scope(&self.state.snapshot, &facts)
             .map(|scope| affinity::conversation(&self.headers, &request, facts.key.as_deref(), scope));
-        facts.seat = conversation.and_then(affinity::seat);
+        facts.seat = conversation.and_then(|conversation| affinity::seat(conversation, &facts));
         facts.caller = self.caller.fingerprint.take().filter(|_| facts.is_foreground_claude());
 
+        if let Some(preview) = &self.preview {
+            return Ok(Err(Answer::json(200, &preview.explain(&self.state, facts, &request))));
+        }
         let decision = decide(&self.state.snapshot, &self.state.live, &facts);
         self.record.decided(&decision, &facts);
         match &decision.refusal {
             Some(refusal) => Err(crate::call::refused(refusal)),
-            None => Ok(Order {
+            None => Ok(Ok(Order {
                 source: Some(Source {
                     request,
                     headers: take(&mut self.headers),
@@ -115,7 +132,7 @@ impl Intake {
                 decision,
                 seal,
                 conversation,
-            }),
+            })),
         }
     }
 

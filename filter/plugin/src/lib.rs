@@ -20,6 +20,7 @@ mod host;
 mod intake;
 mod memory;
 mod outbox;
+mod preview;
 mod record;
 mod shared;
 mod worker;

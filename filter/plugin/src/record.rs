@@ -61,6 +61,7 @@ impl Record {
             live: (Some(&decision.influences).filter(|it| !it.is_empty()))
                 .and_then(|influences| serde_json::to_string(influences).ok())
                 .unwrap_or_default(),
+            ..proto::Routing::default()
         });
         decision.skipped.iter().for_each(|skip| self.skipped(skip));
     }

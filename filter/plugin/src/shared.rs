@@ -5,11 +5,12 @@ use std::rc::Rc;
 use prost::Message;
 use proxy_wasm::hostcalls;
 use turnout_proto::{Config, FORMAT};
-use turnout_routing::{Breakers, Meter, Readings, Secrets, Snapshot};
+use turnout_routing::{Breakers, Experiences, Meter, Readings, Secrets, Snapshot};
 
 const EPOCH: &str = "epoch";
 const CONFIG: &str = "config";
 const BREAKERS: &str = "breakers";
+const EXPERIENCE: &str = "experience";
 const READINGS: &str = "readings";
 pub const REPORT_QUEUE: &str = "reports";
 
@@ -20,6 +21,7 @@ pub struct Epoch {
     pub config: u64,
     /// The route table that the configuration needs.
     pub routes: u64,
+    /// Counts changes to the readings and to experience.
     pub readings: u64,
     pub breakers: u64,
 }
@@ -74,8 +76,20 @@ pub fn config() -> Option<Config> {
 
 /// Empty bytes withdraw the readings.
 pub fn publish_readings(readings: &[u8]) {
-    if get(READINGS) != readings {
-        set(READINGS, readings);
+    publish(READINGS, readings);
+}
+
+pub fn publish_experience(experience: &[u8]) {
+    publish(EXPERIENCE, experience);
+}
+
+pub fn experience() -> Experiences {
+    serde_json::from_slice(&get(EXPERIENCE)).unwrap_or_default()
+}
+
+fn publish(key: &str, value: &[u8]) {
+    if get(key) != value {
+        set(key, value);
         Epoch::advance(|epoch| Epoch { readings: epoch.readings + 1, ..epoch });
     }
 }

@@ -32,6 +32,9 @@ pub struct State {
 impl State {
     fn new(Settings { snapshot, secrets }: Settings) -> Self {
         let mut live = Live::new(&snapshot, &secrets, shared::readings());
+        if snapshot.smart_routing.enabled {
+            live.experience = shared::experience().into();
+        }
         let breakers = shared::parse_breakers(&shared::breaker_table());
         if snapshot.breakers.enabled {
             live.cooling = breakers.cooling(host::now_ms());
@@ -81,6 +84,10 @@ pub fn new_id(now_ms: u64) -> String {
     RANDOM.with_borrow_mut(|rng| rng.fill(&mut random));
     let id = uuid::Builder::from_unix_timestamp_millis(now_ms, &random).into_uuid();
     id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}
+
+pub fn new_seed() -> u32 {
+    RANDOM.with_borrow_mut(|rng| rng.u32(..))
 }
 
 pub fn add_waiting(id: String, call: &SharedCall) {

@@ -35,6 +35,7 @@ impl<'a> Resource<'a> {
             "/healthz" => Self::Health,
             "/api/complete" => Self::Call(Operation::Complete),
             "/api/llm/routing/resolve" => Self::Resolve,
+            "/api/me/feedback" | "/api/routing/export/dataset" => Self::ControlPlane,
             "/candidates" | "/dispatch" | "/offload" => Self::ControlPlane,
             path if path == "/metrics" || path.starts_with("/api/llm/") => Self::ControlPlane,
             path => {
@@ -67,7 +68,8 @@ impl<'a> Resource<'a> {
         match self {
             Self::Call(_) | Self::StoredResponse { action: "/cancel", .. } => Some(&["POST"]),
             Self::StoredResponse { action: "", .. } => Some(&["GET", "DELETE"]),
-            Self::StoredResponse { .. } | Self::Models | Self::Health | Self::Resolve => Some(&["GET", "HEAD"]),
+            Self::StoredResponse { .. } | Self::Models | Self::Health => Some(&["GET", "HEAD"]),
+            Self::Resolve => Some(&["GET", "HEAD", "POST"]),
             Self::ControlPlane => None,
         }
     }
