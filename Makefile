@@ -6,7 +6,7 @@ PROGRAMS := -p turnout -p turnout-tests --bins
 SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh)
 PYTHON := $(wildcard tests/*/*.py)
 
-.PHONY: build demo bench bench-calls bench-ledger test test-clients test-model lint
+.PHONY: build demo bench bench-calls bench-dispatch bench-ledger test test-clients test-model lint
 .PHONY: bench-binaries test-binaries wasm-target envoy grpcurl prometheus linters clients model
 .NOTPARALLEL:
 
@@ -17,10 +17,13 @@ demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)
 	@$(TARGET)/debug/demo
 
-bench: bench-calls bench-ledger
+bench: bench-calls bench-dispatch bench-ledger
 
 bench-calls: bench-binaries envoy
 	$(TARGET)/release/bench $(ARGS)
+
+bench-dispatch: bench-binaries envoy
+	$(TARGET)/release/bench-dispatch
 
 bench-ledger: bench-binaries
 	$(TARGET)/release/examples/bench $(if $(ROWS),--rows $(ROWS))

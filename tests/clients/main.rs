@@ -2,6 +2,7 @@
 //! once. `make test-clients` installs the clients and runs this.
 
 mod client;
+mod dispatch;
 
 use client::Client::{self, Claude, Codex, Opencode, Pi, Sdk};
 use turnout_tests::Wire::{Chat, Messages, Responses};

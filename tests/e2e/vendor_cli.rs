@@ -72,13 +72,6 @@ async fn start(max: &str, beta: &Provider) -> Router {
     Router::builder(&routing, "chains: { max: [{ provider: beta }] }").env("ANTHROPIC_API_KEY", "metered").start().await
 }
 
-async fn recorded(router: &Router, reply: &Reply) -> Value {
-    let path = format!("/api/llm/calls/{}", reply.header("x-turnout-request-id").unwrap());
-    let read =
-        async || Some(router.get(&path).bearer(&router.operator_token()).send().await).filter(|it| it.status == 200);
-    eventually_some("the call's row", read).await.json()
-}
-
 #[tokio::test]
 async fn a_subscription_is_one_more_attempt_in_a_chain() {
     let (cli, beta) = (Cli::new(), Provider::start("beta", Wire::Chat));
@@ -87,7 +80,7 @@ async fn a_subscription_is_one_more_attempt_in_a_chain() {
         for call in [router.call(wire), router.call(wire).streamed()] {
             let reply = call.send().await.ok();
             assert_eq!((reply.served_by(), &*reply.text()), ("max/claude-haiku-4.5", "From the CLI."));
-            let row = recorded(&router, &reply).await;
+            let row = router.call_row(&reply).await;
             assert_eq!([&row["input_tokens"], &row["cache_read_tokens"], &row["output_tokens"]], [11, 100, 7], "{row}");
         }
     }
@@ -130,7 +123,7 @@ async fn a_subscription_is_one_more_attempt_in_a_chain() {
         for call in [router.call(Wire::Chat), router.call(Wire::Chat).streamed()] {
             let reply = call.send().await.ok();
             assert_eq!((reply.text(), reply.attempts()), (beta.text(), 2));
-            let row = recorded(&router, &reply).await.to_string();
+            let row = router.call_row(&reply).await.to_string();
             assert!(row.contains(class), "{class} in {row}");
         }
     }

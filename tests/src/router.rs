@@ -243,6 +243,14 @@ impl Router {
         self.get(path).bearer(&self.operator_token()).send().await.ok().json()
     }
 
+    /// The ledger's row for a reply, once it is there.
+    pub async fn call_row(&self, reply: &crate::Reply) -> serde_json::Value {
+        let path = format!("/api/llm/calls/{}", reply.header("x-turnout-request-id").expect("a routed reply"));
+        let read =
+            async || Some(self.get(&path).bearer(&self.operator_token()).send().await).filter(|it| it.status == 200);
+        eventually_some("the call's row", read).await.json()
+    }
+
     /// `turnout` with the router's environment, in the folder that holds `config` and `state`.
     pub fn command(&self) -> Command {
         let mut command = turnout();

@@ -43,6 +43,8 @@ pub struct SpecFacts {
     pub unmeasured_members: usize,
     /// Why no call to it can be served now.
     pub refusal: Option<String>,
+    /// While every member's breaker is open, when the first of them closes.
+    pub ready_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,6 +122,7 @@ impl Lane {
             }
             (_, None) => self.rule_out("no subagent here reaches the router, and no cli_lane is configured".to_owned()),
         }
+        self.ready_at = facts.ready_at;
         facts.refusal.into_iter().for_each(|reason| self.rule_out(reason));
     }
 

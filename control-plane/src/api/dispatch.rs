@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 use turnout_dispatch::{self as dispatch, Change, Cooldowns, Routing, SpecFacts, View};
 use turnout_ledger::Role;
-use turnout_routing::{self as routing, Choice, Destination, Facts, FgTransport, Live, Snapshot, WindowSource, decide};
+use turnout_routing::{
+    self as routing, Choice, Circuit, Decision, Destination, Facts, FgTransport, Live, Snapshot, WindowSource, decide,
+};
 use turnout_wire::Operation;
 
 use super::{Body, Query, Refusal, Visitor};
@@ -68,10 +70,9 @@ pub async fn change(
 }
 
 fn view(control: &Control, query: &dispatch::Query, cooldowns: &Cooldowns) -> View {
-    let plan = control.plans.borrow().clone();
-    let snapshot = &plan.config.snapshot;
-    let live = Live::new(snapshot, &plan.secrets, control.readings.borrow().clone());
-    plan.config.dispatch.view(query, cooldowns, &Router { snapshot, live }, Timestamp::now())
+    let config = control.plans.borrow().config.clone();
+    let router = Router { snapshot: &config.snapshot, live: control.live_for(&config) };
+    config.dispatch.view(query, cooldowns, &router, Timestamp::now())
 }
 
 struct Router<'a> {
@@ -80,23 +81,30 @@ struct Router<'a> {
 }
 
 impl Router<'_> {
-    /// What would keep every caller from `spec`. What a route or a key allows is judged when the call is made.
-    fn refusal(&self, spec: &str) -> Option<String> {
-        let model = Some(spec.to_owned());
-        let facts = Facts { operation: Operation::Messages, job: "fg-chat".to_owned(), model, ..Facts::default() };
-        let decision = decide(self.snapshot, &self.live, &facts);
-        match decision.refusal {
-            _ if matches!(decision.choice, Choice::Route { .. }) => {
-                Some("it names no pool, provider or virtual model".to_owned())
-            }
-            Some(routing::Refusal::NameNotAllowed { .. }) => None,
-            refusal => refusal.map(|refusal| refusal.to_string()),
+    /// A cooling candidate leads its chain only when all are cooling, and then it is the first to recover.
+    fn ready_at(&self, decision: &Decision) -> Option<Timestamp> {
+        let first = decision.chain.first()?;
+        let cooldown = self.live.cooling.0.get(&Circuit::new(first, first.slots.first()))?;
+        Timestamp::from_millisecond(cooldown.until_ms.try_into().ok()?).ok()
+    }
+}
+
+/// What would keep every caller from a spec. What a route or a key allows is judged when the call is made.
+fn refusal(decision: &Decision) -> Option<String> {
+    match &decision.refusal {
+        _ if matches!(decision.choice, Choice::Route { .. }) => {
+            Some("it names no pool, provider or virtual model".to_owned())
         }
+        Some(routing::Refusal::NameNotAllowed { .. }) => None,
+        refusal => refusal.as_ref().map(ToString::to_string),
     }
 }
 
 impl Routing for Router<'_> {
     fn spec(&self, spec: &str) -> SpecFacts {
+        let model = Some(spec.to_owned());
+        let facts = Facts { operation: Operation::Messages, job: "fg-chat".to_owned(), model, ..Facts::default() };
+        let decision = decide(self.snapshot, &self.live, &facts);
         let destination = Destination::parse(spec);
         let window = destination.as_ref().map(|it| self.snapshot.context_window(it)).unwrap_or_default();
         let source = window.source.map(|source| match source {
@@ -112,7 +120,8 @@ impl Routing for Router<'_> {
             passthrough: pinned.is_some_and(|it| it.fg_transport == Some(FgTransport::AnthropicPassthrough)),
             window: window.tokens.map(u64::from).zip(source),
             unmeasured_members: window.unknown_members,
-            refusal: self.refusal(spec),
+            refusal: refusal(&decision),
+            ready_at: self.ready_at(&decision),
         }
     }
 

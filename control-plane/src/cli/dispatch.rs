@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error, StrDeserializer};
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(short, long, allow_hyphen_values = true)]
     task: Option<String>,
     /// Print only the next lane's command; exit 2 if it is a target for a subagent instead
-    #[arg(long, requires = "task", conflicts_with = "json")]
+    #[arg(long, conflicts_with = "json")]
     next_command: bool,
     /// Print the ladder as JSON
     #[arg(long)]
@@ -71,6 +71,7 @@ fn word<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let Args { lane, after, model, tier, client, exhausted, outcome, ttl_ms, retry_after_ms, platform, .. } = args;
     args.task.as_deref().map(check_task).transpose().map_err(|error| anyhow!(error))?;
+    ensure!(args.task.is_some() || !args.next_command, "--next-command needs a task: give it with -t");
     let router = args.remote.client()?;
     let clear = args.clear.map(|lane| lane.map_or(Clear::All(true), Clear::Lane));
     if exhausted.is_some() || clear.is_some() {

@@ -17,7 +17,8 @@ impl Routing for Router {
             passthrough: spec == "max/opus",
             window: (spec == "pool/medium").then_some((1_048_576, WindowSource::Provider)),
             unmeasured_members: if spec == "pool/medium" { 2 } else { 0 },
-            refusal: (spec == "pool/drained").then(|| "every member is cooling down".to_owned()),
+            refusal: (spec == "pool/drained").then(|| "it has no members".to_owned()),
+            ready_at: None,
         }
     }
 

@@ -72,7 +72,7 @@ fn a_named_model_is_one_lane_with_no_walk() {
 #[test]
 fn a_spec_that_cannot_be_served_is_passed_over() {
     let reason = view(json!({ "model": "pool/drained" })).reason;
-    assert_eq!(reason, r#"lane "pool/drained" cannot be used: every member is cooling down"#);
+    assert_eq!(reason, r#"lane "pool/drained" cannot be used: it has no members"#);
 }
 
 #[test]
