@@ -25,7 +25,8 @@ async fn check_and_resolve_from_files_run_no_command_and_contact_no_one() {
     let router = Router::builder(&config, "").stopped();
     let checked = turnout(&router, &["check"]).await.ok();
     assert!(checked.stdout.starts_with("ok: 1 provider, 1 route, 0 chains, 0 keys"), "{checked:?}");
-    assert!(checked.stderr.starts_with("warning: llm-routing.yaml:6: routes.writer"), "{checked:?}");
+    let warning = format!("warning: llm-routing.yaml:{}: routes.writer", config.lines().count());
+    assert!(checked.stderr.starts_with(&warning), "{checked:?}");
     let resolved = turnout(&router, &["resolve", "--config", "config", "--job", "bg-x"]).await.ok();
     assert!(resolved.stdout.starts_with("defaults.background (step 3) -> alpha/alpha-medium\n"), "{resolved:?}");
     assert!(!router.config_dir().join("ran").exists());
