@@ -5,6 +5,7 @@ mod candidates;
 mod config;
 mod dispatch;
 mod keys;
+mod offload;
 mod reply;
 mod smart;
 mod usage;
@@ -21,6 +22,7 @@ pub use auth::{Visitor, bearer};
 pub use candidates::Selection;
 pub use config::MAX_BODY_BYTES as MAX_CONFIG_BYTES;
 pub use dispatch::Spent;
+pub use offload::Switch;
 pub use reply::{Body, Query, Refusal};
 pub use vendor_cli::Queues;
 
@@ -40,6 +42,7 @@ pub fn router(control: Arc<Control>) -> Router {
         .route("/api/llm/tokens/revoke", post(keys::revoke_token))
         .route("/api/llm/{*unknown}", any(async || Refusal::not_found("turnout does not serve this path")))
         .route("/candidates", get(candidates::list))
+        .route("/offload", get(offload::show).post(offload::switch))
         .route("/dispatch", get(dispatch::ladder).post(dispatch::change))
         .route(&format!("{CLI_PATH}{{provider}}/messages"), post(vendor_cli::messages))
         .route("/metrics", get(usage::metrics))

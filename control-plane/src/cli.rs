@@ -11,6 +11,7 @@ mod eval;
 mod init;
 mod keys;
 mod mcp;
+mod offload;
 mod replay;
 mod resolve;
 mod serve;
@@ -53,6 +54,8 @@ pub enum Cli {
     Candidates(candidates::Args),
     /// Sync or show the public scores, prices and limits of models
     Catalog(catalog::Args),
+    /// Show or switch whose subagents go to the pools
+    Offload(offload::Args),
     /// Choose the lane for a task, and print the command that runs it
     Dispatch(dispatch::Args),
     /// Serve the dispatch tools to an agent, over MCP on standard input and output
@@ -84,6 +87,7 @@ impl Cli {
             Self::Connect(args) => connect::run(args).await,
             Self::Candidates(args) => candidates::run(args).await,
             Self::Catalog(args) => catalog::run(args).await,
+            Self::Offload(args) => offload::run(args).await,
             Self::Dispatch(args) => dispatch::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
             Self::Classify(args) => classify::run(&args),

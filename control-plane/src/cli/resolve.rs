@@ -66,7 +66,7 @@ pub struct Args {
     remote: Remote,
 }
 
-fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
+pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
     T::deserialize(text.into_deserializer())
 }
 
