@@ -75,7 +75,9 @@ proptest! {
             if candidate.passthrough {
                 prop_assert!(facts.own_credentials && facts.agent.as_deref() == Some("claude") && candidate.slots.is_empty());
             } else {
-                prop_assert!(!live.missing_keys.contains_key(&provider.id));
+                let missing = live.missing_keys.get(&provider.id);
+                prop_assert!(candidate.slots.iter().all(|label| missing.is_none_or(|labels| !labels.contains(label))));
+                prop_assert_eq!(candidate.slots.is_empty(), provider.slots.is_empty());
                 prop_assert!(provider.tools || !facts.tools);
                 // Only a route that allows pins sends a model that the operator did not write for this provider.
                 let own = provider.models.values().chain(&provider.available_models).any(|it| *it == candidate.model);
