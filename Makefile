@@ -6,7 +6,7 @@ PROGRAMS := -p turnout -p turnout-tests --bins
 SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh)
 PYTHON := $(wildcard tests/*/*.py)
 
-.PHONY: build demo bench bench-calls bench-dispatch bench-ledger test test-clients test-model lint
+.PHONY: build demo bench bench-calls bench-dispatch bench-ledger bench-replay test test-clients test-model lint
 .PHONY: bench-binaries test-binaries wasm-target envoy grpcurl prometheus linters clients model
 .NOTPARALLEL:
 
@@ -17,7 +17,7 @@ demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)
 	@$(TARGET)/debug/demo
 
-bench: bench-calls bench-dispatch bench-ledger
+bench: bench-calls bench-dispatch bench-ledger bench-replay
 
 bench-calls: bench-binaries envoy
 	$(TARGET)/release/bench $(ARGS)
@@ -28,8 +28,11 @@ bench-dispatch: bench-binaries envoy
 bench-ledger: bench-binaries
 	$(TARGET)/release/examples/bench $(if $(ROWS),--rows $(ROWS))
 
+bench-replay: bench-binaries
+	$(TARGET)/release/examples/replay $(if $(CALLS),--calls $(CALLS))
+
 bench-binaries: wasm-target
-	cargo build --locked --release $(PROGRAMS) -p turnout-ledger --examples
+	cargo build --locked --release $(PROGRAMS) -p turnout-ledger -p turnout-replay --examples
 
 test: lint test-binaries grpcurl prometheus
 	cargo test --locked --workspace --no-fail-fast

@@ -141,6 +141,7 @@ impl Control {
         let plan = self.plans.borrow().clone();
         let mut live = Live::new(&config.snapshot, &plan.secrets, self.readings.borrow().clone());
         live.cooling = self.knowledge.breakers.borrow().cooling(now_ms().unsigned_abs());
+        live.experience = self.smart.pushed.borrow().clone();
         for (id, _) in config.connections.iter().filter(|(id, it)| plan.config.connections.get(*id) != Some(it)) {
             live.missing_keys.remove(id);
             live.reachable.insert(id.clone(), true);

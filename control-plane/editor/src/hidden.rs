@@ -13,12 +13,14 @@ use crate::yaml::{self, Node, Shape, Source};
 const PREFIX: &str = "<hidden ";
 
 /// The loader never repeats a value under these in a message.
-const SECRETS: [&str; 6] = [
+const SECRETS: [&str; 8] = [
     "providers.*.headers",
     "providers.*.api_key_command",
     "providers.*.credentials.*.api_key_command",
     "keys.*.token_sha256",
+    "providers.*.cli.env",
     "ladders.*.*.env",
+    "ladder.*.env",
     "cli_lane.env",
 ];
 

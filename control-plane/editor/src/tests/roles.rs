@@ -40,6 +40,13 @@ fn a_write_token_cannot_patch_where_a_key_goes_or_what_runs() {
     for (change, key) in [
         ("providers: {new: {impl: openai, models: {small: m}}}", "providers.new"),
         ("auth: external", "auth"),
+        ("providers: {acme: {enabled: true}}", "providers.acme.enabled"),
+        ("ladder: [{id: a, kind: cli, command: c, args: ['{task}']}]", "ladder.0.command"),
+        ("cli_lane: {command: c, args: ['{spec}', '{task}']}", "cli_lane.command"),
+        ("smart_routing: {judge: {enabled: true, model: acme/j}}", "smart_routing.judge.model"),
+        ("classifier: {impl: service}", "classifier.impl"),
+        ("mcp: {allowed_roots: [/]}", "mcp.allowed_roots"),
+        ("smart_routing: {record_prompts: true}", "smart_routing.record_prompts"),
         ("keys: {}", "keys"),
         ("keys: {mine: {token_env: ACME_KEY}}", "keys.mine.token_env"),
         ("network: {mode: corporate}", "network.mode"),
