@@ -31,6 +31,12 @@ bench-ledger: bench-binaries
 bench-replay: bench-binaries
 	$(TARGET)/release/examples/replay $(if $(CALLS),--calls $(CALLS))
 
+bench-pools: bench-binaries
+	$(TARGET)/release/examples/rank
+
+bench-replay: bench-binaries
+	$(TARGET)/release/examples/replay
+
 bench-binaries: wasm-target
 	cargo build --locked --release $(PROGRAMS) -p turnout-ledger -p turnout-replay --examples
 

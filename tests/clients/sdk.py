@@ -1,14 +1,12 @@
 """usage: sdk.py (chat | responses | messages) (streamed | plain)
 
 Runs a tool loop with the vendor's SDK against $BASE, replaying each reply whole, and prints the final text.
+Each SDK takes about a second to import, so only the one in use is.
 """
 
 import os
 import sys
 from typing import Any
-
-import anthropic
-import openai
 
 BASE = os.environ["BASE"]
 SCHEMA = {"type": "object", "properties": {}}
@@ -17,6 +15,8 @@ MOST_TURNS = 4
 
 
 def chat(history: list[Any], streamed: bool) -> str | None:
+    import openai
+
     api = openai.OpenAI(base_url=f"{BASE}/v1", api_key="dummy", max_retries=0).chat.completions
     tool = {"type": "function", "function": {"name": "get_time", "parameters": SCHEMA}}
     request = {"model": "default", "messages": history, "tools": [tool], "reasoning_effort": "low"}
@@ -37,6 +37,8 @@ def chat(history: list[Any], streamed: bool) -> str | None:
 
 
 def responses(history: list[Any], streamed: bool) -> str | None:
+    import openai
+
     api = openai.OpenAI(base_url=f"{BASE}/v1", api_key="dummy", max_retries=0).responses
     tool = {"type": "function", "name": "get_time", "parameters": SCHEMA}
     request = {"model": "default", "input": history, "tools": [tool], "reasoning": {"effort": "low"}}
@@ -54,6 +56,8 @@ def responses(history: list[Any], streamed: bool) -> str | None:
 
 
 def messages(history: list[Any], streamed: bool) -> str | None:
+    import anthropic
+
     api = anthropic.Anthropic(base_url=BASE, api_key="dummy", max_retries=0).messages
     tool = {"name": "get_time", "input_schema": SCHEMA}
     request = {"model": "default", "max_tokens": 4096, "messages": history, "tools": [tool]}
