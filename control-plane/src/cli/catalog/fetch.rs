@@ -32,7 +32,7 @@ impl Place {
         let (mut bytes, most) = (Vec::new(), LARGEST_MIB << 20);
         match self {
             Self::File(path) => {
-                drop(tokio::fs::File::open(path).await?.take(most as u64 + 1).read_to_end(&mut bytes).await?)
+                tokio::fs::File::open(path).await?.take(most as u64 + 1).read_to_end(&mut bytes).await?;
             }
             Self::Url(url) => {
                 let mut response = get(url, source).await?;
