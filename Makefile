@@ -6,7 +6,7 @@ PROGRAMS := -p turnout -p turnout-tests --bins
 SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh)
 PYTHON := $(wildcard tests/*/*.py)
 
-.PHONY: build demo bench bench-calls bench-dispatch bench-ledger bench-replay test test-clients test-model lint
+.PHONY: build demo bench bench-calls bench-catalog bench-dispatch bench-ledger bench-replay test test-clients test-model lint
 .PHONY: bench-binaries test-binaries wasm-target envoy grpcurl prometheus linters clients model
 .NOTPARALLEL:
 
@@ -17,7 +17,7 @@ demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)
 	@$(TARGET)/debug/demo
 
-bench: bench-calls bench-dispatch bench-ledger bench-replay
+bench: bench-calls bench-catalog bench-dispatch bench-ledger bench-replay
 
 bench-calls: bench-binaries envoy
 	$(TARGET)/release/bench $(ARGS)
@@ -25,20 +25,17 @@ bench-calls: bench-binaries envoy
 bench-dispatch: bench-binaries envoy
 	$(TARGET)/release/bench-dispatch
 
+bench-catalog: bench-binaries
+	$(TARGET)/release/examples/rank
+
 bench-ledger: bench-binaries
 	$(TARGET)/release/examples/bench $(if $(ROWS),--rows $(ROWS))
 
 bench-replay: bench-binaries
 	$(TARGET)/release/examples/replay $(if $(CALLS),--calls $(CALLS))
 
-bench-pools: bench-binaries
-	$(TARGET)/release/examples/rank
-
-bench-replay: bench-binaries
-	$(TARGET)/release/examples/replay
-
 bench-binaries: wasm-target
-	cargo build --locked --release $(PROGRAMS) -p turnout-ledger -p turnout-replay --examples
+	cargo build --locked --release $(PROGRAMS) -p turnout-catalog -p turnout-ledger -p turnout-replay --examples
 
 test: lint test-binaries grpcurl prometheus
 	cargo test --locked --workspace --no-fail-fast
