@@ -3,6 +3,7 @@
 
 mod client;
 mod dispatch;
+mod subagent;
 
 use client::Client::{self, Claude, Codex, Opencode, Pi, Sdk};
 use turnout_tests::Wire::{Chat, Messages, Responses};

@@ -1,7 +1,9 @@
 //! The decision, on configurations as an operator writes them.
 
 mod examples;
+mod pools;
 mod properties;
+mod smart;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -13,6 +13,12 @@ pub fn chat(wire: Wire, streamed: bool) -> String {
     envelope(wire, streamed, &[user("Say hello to the benchmark, please.")], "")
 }
 
+/// An ask that is longer than the signals read.
+pub fn long_ask(model: &str) -> String {
+    let ask = format!("Why does this drop the last record of a segment? Fix it, and add a test.\n{}", source_code(0));
+    json!({"model": model, "messages": [{"role": "user", "content": ask}]}).to_string()
+}
+
 /// A tool loop of at least that many bytes, in which each result is a piece of source code.
 pub fn agent_turn(wire: Wire, bytes: usize) -> String {
     let instructions = json!("You are a careful engineer. Read the code before you change it.\n".repeat(40));

@@ -6,6 +6,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 use turnout_tests::{Port, Process, Provider, Router, envoy_binary, eventually};
 
+use crate::workloads::{AUTO, POOL};
+
 pub const KEY: &str = "benchmark-key-0123456789abcdef";
 
 pub struct Gateway {
@@ -19,22 +21,40 @@ pub async fn turnout(providers: &[Provider], spare: &Provider) -> (Router, Gatew
     let (mut entries, mut routes, mut chains) = (String::new(), String::new(), String::new());
     for provider in providers.iter().chain([spare]) {
         let price = format!("model_info: {{ {}-high: {{ price: {{ input: 0.1, output: 0.4 }} }} }}", provider.name());
-        entries += &format!("  {}\n", provider.yaml_with(&price));
+        let models = if provider.name() == AUTO { eligible_models() } else { price };
+        entries += &format!("  {}\n", provider.yaml_with(&models));
     }
     let spare = spare.name();
     for name in providers.iter().map(Provider::name) {
-        routes += &format!("  fg-chat/{name}: {{ provider: {name}, complexity: high }}\n");
+        routes += &format!("  fg-chat/{name}: {{ provider: {name}, complexity: high, caller_models: published }}\n");
         chains += &format!("  {name}: [{{ provider: {spare} }}]\n");
     }
     let default = format!("{{ provider: {spare}, complexity: high }}");
-    let routing = format!(
+    let mut routing = format!(
         "providers:\n{entries}routes:\n{routes}defaults: {{ fg-chat: {default}, background: {default} }}\n\
-         keys:\n  bench: {{ token_env: BENCH_KEY, budget: {{ usd: 1000000, per: month }} }}\n"
+         smart_routing: {{ enabled: true }}\nkeys:\n  bench: {{ token_env: BENCH_KEY, budget: {{ usd: 1000000, per: month }} }}\n"
     );
+    if providers.iter().any(|provider| provider.name() == POOL.0) {
+        let (name, size) = POOL;
+        let rest: String = (1..size).map(|member| format!(", {name}/model-{member}")).collect();
+        routing += &format!("pools: {{ large: {{ members: [{name}/{name}-high{rest}], benchmark_sort: false }} }}\n");
+    }
     let router = Router::builder(&routing, &format!("chains:\n{chains}")).env("BENCH_KEY", KEY).start().await;
     let envoy = router.envoy_pid().expect("a running Envoy");
     let gateway = Gateway { addr: router.addr(), envoy, control_plane: Some(router.pid()) };
     (router, gateway)
+}
+
+fn eligible_models() -> String {
+    let tiers = ["economy", "balanced", "premium"].into_iter().cycle();
+    let model = |(nth, tier)| {
+        let price = json!({"input": 0.01 * f64::from(nth), "output": 0.04 * f64::from(nth)});
+        (
+            format!("model-{nth}"),
+            json!({"auto_eligible": true, "quality_tier": tier, "context_length": 128_000, "price": price}),
+        )
+    };
+    format!("model_info: {}", (1..=50).zip(tiers).map(model).collect::<Value>())
 }
 
 /// Envoy with its default settings, picking the provider by `x-agent`.

@@ -39,7 +39,9 @@ async fn main() -> Result<()> {
     }
     workloads.retain(|workload| options.workloads.is_empty() || options.workloads.contains(&workload.name));
 
-    let start = |w: &workloads::Workload| Provider::builder(&w.name, w.provider).text(&w.reply).unrecorded().start();
+    let start = |w: &workloads::Workload| {
+        Provider::builder(&w.name, w.provider).text(&w.reply).any_model().unrecorded().start()
+    };
     let providers: Vec<_> = workloads.iter().map(start).collect();
     let (spare, floor_port) = (Provider::start("spare", Wire::Chat), Port::free());
     let (_envoy, floor) = gateways::floor(&providers, &floor_port).await;
@@ -55,18 +57,24 @@ async fn main() -> Result<()> {
         // The provider checks turnout's first request strictly, and from then on only repeats its reply.
         provider.repeat_next_reply();
         let mut sent = round(&turnout, workload, 1, Duration::ZERO).await?.requests;
-        let mut rounds = [Vec::new(), Vec::new()];
+        let pooled = workload.pooled();
+        let series =
+            [(&floor, workload), (&turnout, workload)].into_iter().chain(pooled.iter().map(|it| (&turnout, it)));
+        let mut rounds = series.clone().map(|_| Vec::new()).collect::<Vec<_>>();
         for length in std::iter::once(length / 4).chain(std::iter::repeat_n(length, options.rounds.into())) {
-            for (gateway, rounds) in [&floor, &turnout].into_iter().zip(&mut rounds) {
+            for ((gateway, workload), rounds) in series.clone().zip(&mut rounds) {
                 rounds.push(round(gateway, workload, connections, length).await?);
             }
         }
         sent += rounds.iter().flatten().map(|round| round.requests).sum::<usize>();
         ensure!(provider.calls() == sent, "{}: {sent} requests, {} provider calls", workload.name, provider.calls());
 
-        let [floor, turnout] = rounds.each_ref().map(|rounds| &rounds[1..]);
+        let [floor, turnout] = [0, 1].map(|series| &rounds[series][1..]);
         print_figures(&workload.name, "no filter", floor, floor);
         print_figures("", "turnout", turnout, floor);
+        if let Some(pool) = rounds.get(2) {
+            print_figures("  (× the plain route above)", "pool", &pool[1..], turnout);
+        }
     }
     router.assert_vm_never_restarted().await;
     Ok(())
