@@ -86,7 +86,7 @@ async fn claude_code_dispatches_a_task_that_codex_answers_through_the_router() {
 
 #[tokio::test]
 async fn a_transposed_lane_runs_claude_code_spawned_or_pasted() {
-    let (alpha, sandbox) = (Provider::builder("alpha", Wire::Chat).rounds(0).start(), Sandbox::new());
+    let (alpha, sandbox) = (Provider::builder("alpha", Wire::Messages).rounds(0).start(), Sandbox::new());
     let router = start(|router| {
         let mut env = sandbox.claude_env();
         env["ANTHROPIC_BASE_URL"] = format!("{}/v1/dispatch", router.url()).into();

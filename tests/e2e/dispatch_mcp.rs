@@ -10,6 +10,25 @@ use crate::dispatch::{HOSTILE_TASKS, echo, relay, script, with};
 const STUBBORN: &str = r#"trap '' TERM; sleep 600 & echo $$ $! >"$1.new"; (sleep 600 & echo $! >>"$1.new")
     setsid sleep 600 & echo $! >>"$1.new"; mv "$1.new" "$1"; wait"#;
 
+/// A lane that dispatches to itself, through an MCP server that is not told how deep it is.
+fn recursive() -> Value {
+    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "lane", "version": "1" } });
+    let call = json!({ "name": "dispatch", "arguments": on("recursive") });
+    let lines = [
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }),
+        json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+        json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call }),
+    ];
+    let text =
+        r#"trap 'exit 0' TERM; (echo "$LINES"; sleep 600) | "$TURNOUT" mcp | (grep -m1 '"id":2'; kill $$) & wait"#;
+    let lines = lines.map(|line| line.to_string()).join("\n");
+    with(
+        script("again", text),
+        "env",
+        json!({ "LINES": lines, "TURNOUT": turnout_binary(), "TURNOUT_DISPATCH_DEPTH": null }),
+    )
+}
+
 async fn start(providers: &[&Provider], ladders: Value, sections: &str) -> Router {
     Router::start(&(routing(providers) + &format!("ladders: {ladders}\n{sections}\n")), "").await
 }
@@ -40,10 +59,11 @@ async fn only_a_lane_that_is_not_available_passes_the_task_on() {
         "policy": [script("no", "echo 'This violates our Usage Policy'; exit 1"), echo("echo")],
         "broken": [broken("a"), broken("b")],
         "long": [broken("a"), broken("b"), broken("c"), broken("d"), echo("echo")],
+        "recursive": [recursive()],
         "flood": [script("flood", "yes"), echo("echo")],
         "env": [with(script("env", env), "env", json!({ "SET": "a b", "HOME": null, "COPY": { "from": "TURNOUT_URL" } }))],
     });
-    let router = start(&[&alpha], ladders, "mcp: { allowed_roots: [../project] }").await;
+    let router = start(&[&alpha], ladders, "mcp: { allowed_roots: [../project], max_wait_ms: 80000 }").await;
     let mut mcp = router.mcp().await;
 
     for task in HOSTILE_TASKS {
@@ -83,6 +103,11 @@ async fn only_a_lane_that_is_not_available_passes_the_task_on() {
     }
     mcp.job("dispatch_result", "../../state").await.assert_error("there is no job");
 
+    let deepest = mcp.dispatch(on("recursive")).await;
+    assert!(
+        deepest.answer().contains("nested 3 deep") && deepest.text.matches("lane: again").count() == 3,
+        "{deepest:?}"
+    );
     let mut nested = router.mcp_with(&[("TURNOUT_DISPATCH_DEPTH", "3")]).await;
     nested.dispatch(on("medium")).await.assert_error("nested 3 deep");
 

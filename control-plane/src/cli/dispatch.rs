@@ -5,11 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use reqwest::Method;
-use serde::de::DeserializeOwned;
-use serde::de::value::{Error, StrDeserializer};
 use turnout_dispatch::{Change, Clear, Host, Outcome, Platform, Query, View, check_task};
 
 use super::client::Remote;
+use super::resolve::word;
 
 const RELAY_TARGET: u8 = 2;
 
@@ -62,10 +61,6 @@ pub struct Args {
     platform: Platform,
     #[command(flatten)]
     remote: Remote,
-}
-
-fn word<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    T::deserialize(StrDeserializer::new(text))
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
