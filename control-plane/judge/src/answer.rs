@@ -84,7 +84,8 @@ mod tests {
                 json!([{ "token": " Med", "logprob": 0.6f64.ln() }, { "token": "complex", "logprob": 0.2f64.ln() }]);
             let choice =
                 json!({ "message": { "content": content }, "logprobs": { "content": [{ "top_logprobs": top }] } });
-            Answer::read(Protocol::Chat { logprobs: true }, &json!({ "choices": [choice] })).map(|it| it.verdict)
+            Answer::read(Protocol::Chat { logprobs: true, local: false }, &json!({ "choices": [choice] }))
+                .map(|it| it.verdict)
         };
         let medium = Verdict { tier: Some(Tier::Medium), confidence: Some(0.75), escalation_probability: Some(0.25) };
         assert_eq!(read("**Medium**."), Some(medium));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use turnout_signals::{Brief, Protocol};
-use turnout_wire::{Dialect, Usage, Wire};
+use turnout_wire::Usage;
 
 use crate::Judge;
 
@@ -36,7 +36,7 @@ pub fn body(judge: &Judge, brief: &Brief) -> Value {
                 },
             },
         }),
-        Protocol::Chat { logprobs } => {
+        Protocol::Chat { logprobs, local } => {
             let rubric = format!(
                 "{TASK}\nsimple: {SIMPLE}\nmedium: {MEDIUM}\ncomplex: {COMPLEX}\nambiguous: {AMBIGUOUS}\n\
                  Reply with one of those four words and nothing else."
@@ -47,7 +47,7 @@ pub fn body(judge: &Judge, brief: &Brief) -> Value {
             if logprobs {
                 (body["logprobs"], body["top_logprobs"]) = (true.into(), 10.into());
             }
-            if (judge.wire, judge.dialect) == (Wire::Chat, Dialect::Compatible) {
+            if local {
                 body["chat_template_kwargs"] = json!({ "enable_thinking": false });
             }
             body

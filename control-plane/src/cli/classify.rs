@@ -10,6 +10,7 @@ use turnout_learn::Case;
 use turnout_signals::{Tier, Weights};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Weights from `turnout train`, in place of the built-in ones
     #[arg(long, value_name = "FILE")]

@@ -76,6 +76,7 @@ pub struct Args {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum JudgeKind {
     Chat,
+    LocalLlm,
     Systemone,
     Http,
 }
@@ -158,7 +159,8 @@ async fn measure(args: &Args, cases: &[Case]) -> Result<Report> {
 
 async fn judge(args: &Args, url: &Url) -> Result<Judge> {
     let protocol = match args.judge {
-        JudgeKind::Chat => Protocol::Chat { logprobs: args.judge_logprobs },
+        JudgeKind::Chat => Protocol::Chat { logprobs: args.judge_logprobs, local: false },
+        JudgeKind::LocalLlm => Protocol::Chat { logprobs: args.judge_logprobs, local: true },
         JudgeKind::Systemone => Protocol::SystemOne,
         JudgeKind::Http => Protocol::Service,
     };

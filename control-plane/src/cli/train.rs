@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 use turnout_learn::Case;
 
 #[derive(clap::Args)]
@@ -21,7 +22,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let cases = read_labelled(&args.cases)?;
     let weights = turnout_learn::train(&cases.iter().collect::<Vec<_>>())?;
     replace(&args.out, weights.as_bytes()).with_context(|| format!("cannot write {}", args.out.display()))?;
-    println!("Trained on the built-in asks and {} more cases; wrote {}", cases.len(), args.out.display());
+    let mut out = std::io::stdout();
+    writeln!(out, "Trained on the built-in asks and {} more cases; wrote {}", cases.len(), args.out.display())?;
+    let (name, digest) = (args.out.file_name().unwrap_or_default(), hex::encode(Sha256::digest(weights.as_bytes())));
+    writeln!(out, "To use it, put it in the configuration's folder, and add this under smart_routing:")?;
+    writeln!(out, "weights: {{ file: {}, sha256: \"{digest}\" }}", name.display())?;
     Ok(ExitCode::SUCCESS)
 }
 

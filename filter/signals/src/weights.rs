@@ -17,8 +17,8 @@ const HEADS: usize = 4;
 /// After the magic come each head's step, each measure's weights as little-endian f32, and each bucket's as i8 steps.
 const FLOAT_BYTES: usize = (1 + MEASURE_SLOTS) * HEADS * 4;
 
-/// A wrong SIMPLE spends a turn on a weak model and a wrong MEDIUM only money, so SIMPLE needs better than even odds.
-const SIMPLE_NEEDS: f64 = 0.7;
+/// A wrong SIMPLE spends a turn on a weak model and a wrong MEDIUM only money, so SIMPLE needs long odds.
+const SIMPLE_NEEDS: f64 = 0.85;
 /// An ask that resembles neither kind is better judged by its tier.
 const SCORED_NEEDS: f64 = 0.6;
 

@@ -7,7 +7,7 @@ use super::{BANDS, Providers, smart_routing};
 use crate::yaml::Node;
 
 const KEYS: [&str; 6] = ["enabled", "impl", "model", "timeout_ms", "max_request_bytes", "bands"];
-const IMPLS: [&str; 6] = ["none", "builtin", "local-llm", "systemone", "service", "http"];
+const IMPLS: [&str; 7] = ["none", "builtin", "chat", "local-llm", "systemone", "service", "http"];
 
 /// `None` unless it is to take effect.
 pub(super) fn read(section: &Node<'_>, providers: &Providers) -> Option<Classifier> {
@@ -43,7 +43,8 @@ pub(super) fn read(section: &Node<'_>, providers: &Providers) -> Option<Classifi
         (false, _) => idle("it names an impl but is not enabled"),
         (true, "none") => idle("it is enabled with impl: none, so it has no effect"),
         (true, "builtin") => Some(Method::Builtin),
-        (true, "local-llm") => remote(Protocol::Chat { logprobs: false }),
+        (true, "chat") => remote(Protocol::Chat { logprobs: false, local: false }),
+        (true, "local-llm") => remote(Protocol::Chat { logprobs: false, local: true }),
         (true, "systemone") => remote(Protocol::SystemOne),
         (true, _) => remote(Protocol::Service),
     };

@@ -108,15 +108,17 @@ fn judge(fields: &Fields<'_>, providers: &Providers) -> Option<Judging> {
     let shadow_sample_rate = share(fields, "shadow_sample_rate").unwrap_or(0.05);
     let deadline_s = fields.get("deadline_s").and_then(|node| node.number(0.01..=2.0)).unwrap_or(0.5);
     let modes = fields.get("modes").and_then(|node| node.choices(&MODES)).unwrap_or([Mode::Auto, Mode::Best].into());
-    let chat = Protocol::Chat { logprobs: fields.flag("logprobs", false) };
-    let protocols = [("systemone", Protocol::SystemOne), ("chat", chat), ("http", Protocol::Service)];
+    let logprobs = fields.flag("logprobs", false);
+    let [chat, local] = [false, true].map(|local| Protocol::Chat { logprobs, local });
+    let protocols =
+        [("systemone", Protocol::SystemOne), ("chat", chat), ("local-llm", local), ("http", Protocol::Service)];
     let named = fields.get("impl").and_then(|node| node.choice(&protocols));
 
     let written = if enabled { fields.require("model") } else { fields.get("model") };
     let (provider, model) = advisor(written?, providers).filter(|_| enabled)?;
     let marked = provider.model_info.get(&model.model).is_some_and(|info| info.supports_systemone);
     let protocol = named.unwrap_or(if marked { Protocol::SystemOne } else { chat });
-    if bar != Bar::default() && matches!(protocol, Protocol::Service | Protocol::Chat { logprobs: false }) {
+    if bar != Bar::default() && matches!(protocol, Protocol::Service | Protocol::Chat { logprobs: false, .. }) {
         fields
             .node
             .warn("this judge gives no probabilities, so no verdict clears the bar; a chat judge needs logprobs");

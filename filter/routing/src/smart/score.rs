@@ -53,7 +53,7 @@ impl Need {
         Self {
             mode,
             tier,
-            weight: base + 0.5 * complexity * (1.0 - base),
+            weight: base + 0.25 * complexity * (1.0 - base),
             input_tokens: facts.input_tokens as f64,
             output_tokens: tier.pick([256, 768, 2048]).min(facts.max_output.unwrap_or(u64::MAX)),
         }

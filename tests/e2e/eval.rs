@@ -1,0 +1,69 @@
+//! `turnout classify` and `turnout eval`.
+
+use std::fs;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use turnout_tests::*;
+
+use crate::judge::{Oracle, verdict};
+use crate::smart::{EASY, HARD, ROUTINE};
+
+#[test]
+fn classify_answers_each_line_and_names_a_bad_one() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (easy, hard) =
+        (json!({ "id": 1, "prompt": EASY }), json!({ "id": "b", "messages": [{ "role": "user", "content": HARD }] }));
+    fs::write(&file, format!("{easy}\n{{\"id\":2}}\n\n{hard}\n")).unwrap();
+    let output = turnout().arg("classify").stdin(Stdio::from(file.reopen().unwrap())).output().unwrap();
+    let rows: Vec<Value> =
+        output.stdout.trim_ascii().split(|it| *it == b'\n').map(|it| serde_json::from_slice(it).unwrap()).collect();
+    assert_eq!(
+        json!([rows[0]["id"], rows[0]["tier"], rows[1]["id"], rows[1]["tier"]]),
+        json!([1, "SIMPLE", "b", "COMPLEX"])
+    );
+    assert!(
+        rows[0]["complexity"].as_f64() < rows[1]["complexity"].as_f64() && rows[0]["confidence"].as_f64() > Some(0.5)
+    );
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("line 2: it has neither"));
+}
+
+#[tokio::test]
+async fn the_shipped_weights_are_precise_on_small_asks_that_they_never_saw() {
+    let metrics = run(turnout().args(["eval", "--json"])).await.ok().json();
+    let all = &metrics["tiers"]["all"];
+    assert!(all["cases"].as_u64() >= Some(300), "{all:#}");
+    assert!(
+        all["small_precision"]["value"].as_f64() >= Some(0.9) && all["small_recall"]["value"].as_f64() >= Some(0.5),
+        "{all:#}"
+    );
+}
+
+#[tokio::test]
+async fn eval_measures_a_judge_under_each_gate_and_bar_and_cross_validates_scores() {
+    let (oracle, folder) = (Oracle::start(verdict("complex", 0.8)).await, tempfile::tempdir().unwrap());
+    let labelled = [(EASY, "small"), (ROUTINE, "high"), (HARD, "high"), ("hi", "small")];
+    let labelled = labelled.map(|(prompt, tier)| json!({ "prompt": prompt, "expected_tier": tier, "subset": "<b>" }));
+    // Only the prompts about zebras need the strong model.
+    let scored = (0..200).map(|nth| {
+        let prompt = format!("Quiz {nth} concerns {}", ["zebras", "apples"][nth % 2]);
+        json!({ "prompt": prompt, "source": "quiz", "weak_score": nth % 2, "strong_score": 1 })
+    });
+    let cases = folder.path().join("cases.jsonl");
+    fs::write(&cases, labelled.into_iter().chain(scored).map(|case| format!("{case}\n")).collect::<String>()).unwrap();
+
+    let mut eval = turnout();
+    eval.args(["eval", "--folds", "2", "--judge", "systemone", "--judge-url", &oracle.url, "--cases"]).arg(&cases);
+    assert!(run(eval.arg("--out").arg(folder.path())).await.ok().stdout.contains("mean of sources"));
+    let metrics: Value = serde_json::from_slice(&fs::read(folder.path().join("metrics.json")).unwrap()).unwrap();
+    assert_eq!((oracle.asked().len(), &metrics["judge"]["decided"]["accuracy"]["value"]), (4, &json!(0.5)));
+    let always = metrics["policies"].as_array().unwrap().iter().filter(|policy| policy["gate"] == "always");
+    let figures: Vec<_> = always.map(|it| json!([it["applied_rate"], it["figures"]["accuracy"]["value"]])).collect();
+    assert_eq!(figures[..2], [json!([1.0, 0.5]), json!([0.0, 0.75])]);
+    assert!(
+        (metrics["gains"]["sources"]["quiz"]["apgr"]["value"].as_f64().unwrap() - 0.75).abs() < 0.01,
+        "{metrics:#}"
+    );
+    let page = fs::read_to_string(folder.path().join("report.html")).unwrap();
+    assert!(page.matches("<svg").count() == 2 && page.contains("&lt;b&gt;") && !page.contains("<b>"));
+}
