@@ -105,6 +105,7 @@ fn fill_in(provider: &mut Provider, deployment: &Deployment<'_>) {
     let mut info = provider.model_info.get(&deployment.spec.model).cloned().unwrap_or_default();
     info.price = own(deployment.price);
     info.supports_images = own(deployment.images);
+    info.lacks_tools = own(deployment.tools) == Some(false);
     info.traits.max_output = own(deployment.max_output);
     match deployment.context {
         Some(context) if context.source == Origin::Observed => info.learned_context = Some(context.value),

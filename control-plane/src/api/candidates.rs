@@ -8,7 +8,7 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use turnout_catalog::{Deployment, Fit, Observations, Probes};
-use turnout_routing::{Breaker, Circuit, Destination, Name, Provider, Slot, Snapshot, Spec};
+use turnout_routing::{Breaker, Circuit, Name, Provider, Slot, Snapshot, Spec};
 use turnout_wire::FailureClass;
 
 use super::{Query, Refusal, Visitor};
@@ -51,6 +51,8 @@ pub async fn list(
         None => in_use(snapshot).collect(),
     };
     let (breakers, quotas) = (control.knowledge.breakers.borrow().clone(), control.knowledge.quotas());
+    let pools = holders(snapshot.pools.iter().map(|(name, pool)| (name, &pool.members[..])));
+    let tiers = holders(snapshot.subagents.tiers.iter().map(|(tier, to)| (tier, snapshot.members(to))));
     let rows = control.knowledge.inspect(&written, |ranker, seen| {
         let rest = ranker.deployments.keys().filter(|_| selection.all && selection.pool.is_none());
         let (mut shown, mut rows) = (BTreeSet::new(), Vec::new());
@@ -58,7 +60,10 @@ pub async fn list(
             let provider = snapshot.providers.get(&spec.provider);
             let provider = provider.filter(|it| selection.provider.as_deref().is_none_or(|id| *it.id == *id));
             let Some((provider, (deployment, fit))) = provider.zip(ranker.deployments.get(spec)) else { continue };
-            let shared = describe(snapshot, deployment, fit, seen);
+            let mut shared = describe(deployment, fit, seen);
+            for (field, holders) in [("pools", &pools), ("subagentTiers", &tiers)] {
+                shared[field] = json!(holders.get(spec).map_or(&[][..], Vec::as_slice));
+            }
             for slot in provider.slots.iter().map(Some).chain(provider.slots.is_empty().then_some(None)) {
                 let credential = slot.map(|slot| slot.label.clone()).unwrap_or_default();
                 let circuit = Circuit { provider: spec.provider.clone(), model: spec.model.clone(), credential };
@@ -92,10 +97,17 @@ fn in_use(snapshot: &Snapshot) -> impl Iterator<Item = Spec> {
     pooled.chain(mapped).chain(&snapshot.published).cloned().chain(banded)
 }
 
-fn describe(snapshot: &Snapshot, deployment: &Deployment<'_>, fit: &Fit, seen: &Observations) -> Value {
+/// The names of the groups that hold each model.
+fn holders<'a>(groups: impl Iterator<Item = (&'a Name, &'a [Spec])>) -> BTreeMap<&'a Spec, Vec<&'a Name>> {
+    let mut holders = BTreeMap::<_, Vec<_>>::new();
+    for (name, members) in groups {
+        members.iter().for_each(|spec| holders.entry(spec).or_default().push(name));
+    }
+    holders
+}
+
+fn describe(deployment: &Deployment<'_>, fit: &Fit, seen: &Observations) -> Value {
     let Deployment { spec, rating, .. } = deployment;
-    let pools = snapshot.pools.iter().filter(|(_, pool)| pool.members.contains(spec));
-    let reaches = |(_, to): &(&Name, &Destination)| snapshot.members(to).contains(spec);
     let (unprobed, traffic) = (Probes::default(), seen.traffic.get(spec));
     let probes = seen.probes.get(&spec.provider).unwrap_or(&unprobed);
     let percent = |share: Option<f64>| share.map(|share| (100.0 * share).round());
@@ -105,8 +117,6 @@ fn describe(snapshot: &Snapshot, deployment: &Deployment<'_>, fit: &Fit, seen: &
         "spec": spec.to_string(),
         "provider": spec.provider,
         "model": spec.model,
-        "pools": pools.map(|(name, _)| name).collect::<Vec<_>>(),
-        "subagentTiers": snapshot.subagents.tiers.iter().filter(reaches).map(|(tier, _)| tier).collect::<Vec<_>>(),
         "listed": seen.listed.get(&spec.provider).map(|listed| listed.contains_key(&spec.model)),
         "capabilityMatch": rating.map(|(rating, matched)| json!({ "name": rating.name, "match": matched })),
         "capability": rating.map(|(rating, _)| rating),

@@ -251,7 +251,7 @@ fn obstacle(skip: &Skip) -> (u8, (u16, &'static str)) {
         | Skip::CliOnly
         | Skip::NotOwner
         | Skip::NoModel => (0, UNAVAILABLE),
-        Skip::LacksTools => (1, (400, "NO_TOOL_CAPABLE_PROVIDER")),
+        Skip::LacksTools | Skip::ModelLacksTools => (1, (400, "NO_TOOL_CAPABLE_PROVIDER")),
         Skip::NotAssigned(_) => (0, (400, "routing_constraints_unmet")),
         Skip::LacksImages | Skip::NoRoom { .. } => (2, (400, "no_available_models")),
         Skip::Untranslatable { .. } => (3, (400, "untranslatable_request")),

@@ -46,6 +46,9 @@ impl Gates<'_> {
                 _ if passthrough || provider.by_cli => Wire::Messages,
                 _ => provider.wire_for(&model),
             };
+            if pooled && self.facts.tools && provider.model_info.get(&model).is_some_and(|info| info.lacks_tools) {
+                return Err(Skip::ModelLacksTools);
+            }
             self.check_model(provider, &model, wire)?;
             let slots = self.check_runtime(provider, &model, passthrough)?;
             let timeout_ms = provider.timeouts.for_band(self.band);

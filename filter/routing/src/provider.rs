@@ -144,6 +144,8 @@ pub struct ModelInfo {
     pub reference_context: Option<u32>,
     pub price: Option<Price>,
     pub supports_images: Option<bool>,
+    /// Its own host lists it without tool calls, so a pool sends it none.
+    pub lacks_tools: bool,
     pub quality_tier: Option<QualityTier>,
     pub auto_eligible: bool,
     /// `None` is every mode.

@@ -25,6 +25,8 @@ pub enum Skip {
     NoCallerCredentials,
     #[error("the request carries tools and capabilities.tools is not true")]
     LacksTools,
+    #[error("the request carries tools and the provider lists this model without them")]
+    ModelLacksTools,
     #[error("the request carries images and supports_images is not true")]
     LacksImages,
     #[error("it has no model for this call")]
@@ -86,7 +88,7 @@ impl Skip {
             Self::NoTransport => "no_fg_transport",
             Self::CliOnly => "cli_only",
             Self::NoCallerCredentials => "no_caller_credentials",
-            Self::LacksTools => "lacks_tools",
+            Self::LacksTools | Self::ModelLacksTools => "lacks_tools",
             Self::LacksImages => "lacks_images",
             Self::NoModel => "no_model",
             Self::NotAllowed => "not_allowed",

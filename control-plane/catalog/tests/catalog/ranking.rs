@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use turnout_catalog::Signal::*;
 use turnout_catalog::{Catalog, Observations, Source, import, model_list};
-use turnout_routing::{ContextWindow, Destination, Spec, WindowSource};
+use turnout_routing::{ContextWindow, Destination, Facts, Live, Spec, WindowSource, decide};
 
 use crate::{calibrated, config, publish, rate, served};
 
@@ -61,6 +61,11 @@ fn an_effort_pool_needs_an_exact_name_three_signals_and_no_known_lack_of_tools()
     // Low confidence and failed probes order members, and gate none.
     assert_eq!(effort("xhigh", &catalog, &seen), ["a/exact", "a/doubted"]);
     assert_eq!(members("{ include: free }", &catalog, &seen).len(), 6, "without an effort, the whole free tail");
+
+    let snapshot = served(&config(&[("a", "")], "pools: { p: [a/toolless] }"), &catalog, &seen);
+    let facts = Facts { job: "fg-chat".into(), model: Some("pool/p".into()), ..Facts::default() };
+    let refusal = |tools| decide(&snapshot, &Live::assumed(&snapshot), &Facts { tools, ..facts.clone() }).refusal;
+    assert_eq!((refusal(false), refusal(true).unwrap().status().1), (None, "NO_TOOL_CAPABLE_PROVIDER"));
 }
 
 #[test]
