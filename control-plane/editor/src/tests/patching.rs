@@ -39,6 +39,7 @@ fn entries_come_and_go_in_the_style_around_them() {
         ("a:\n    b: 1 # b\n\n# c\nc: 2\n", "a: {d: {e: f}}", "a:\n    b: 1 # b\n    d: { e: f }\n\n# c\nc: 2\n"),
         ("a:\r\n  b: 1", "a: {c: 2}", "a:\r\n  b: 1\r\n  c: 2"),
         ("a: { b: 1, c: 2 } # a\n", "a: {c: null, d: 'no'}", "a: { b: 1, d: \"no\" } # a\n"),
+        ("a:\r  b: 1\r  c: 2\r", "a: {b: null, d: 3}", "a:\r  c: 2\r  d: 3\r"),
         ("a: { b: 1, c: 2 }\n", "a: {b: null}", "a: { c: 2 }\n"),
         ("a: # none\nb: 1\n", "a: {k: {x: 1}}", "a: # none\n  k: { x: 1 }\nb: 1\n"),
         ("a: {} # none\n", "a: {k: 1}", "a: # none\n  k: 1\n"),

@@ -9,7 +9,7 @@ use serde_yaml::{Mapping, Value};
 use turnout_config::expand;
 
 use super::spell::{self, Lines};
-use super::tree::Entry;
+use super::tree::{BREAKS, Entry};
 use super::{Node, Shape, Source, Splice, splice};
 
 /// Each link in a chain of anchors takes up to two.
@@ -26,7 +26,7 @@ pub(crate) fn rewrite(file: &'static str, text: &str, want: &Value) -> Option<St
             return Some(draft);
         }
         let newline = Source::newline_of(&draft);
-        let unended = !draft.ends_with('\n') && !draft.trim_start_matches('\u{feff}').is_empty();
+        let unended = !draft.ends_with(BREAKS) && !draft.trim_start_matches('\u{feff}').is_empty();
         draft = round(&if unended { draft + newline } else { draft }, &have, want)?;
         if let Some(as_before) = draft.strip_suffix(newline).filter(|_| unended) {
             draft.truncate(as_before.len());

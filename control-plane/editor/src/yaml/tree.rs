@@ -10,6 +10,7 @@ type Syntax = rowan::SyntaxNode<Lang>;
 type Element = rowan::SyntaxElement<Lang>;
 
 const BOM: char = '\u{feff}';
+pub(super) const BREAKS: [char; 2] = ['\r', '\n'];
 
 pub(crate) struct Source<'a> {
     pub text: &'a str,
@@ -60,7 +61,8 @@ impl<'a> Source<'a> {
     }
 
     pub fn newline_of(text: &str) -> &'static str {
-        if text.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" }
+        let from_break = text.find(BREAKS).map_or("", |at| &text[at..]);
+        ["\r\n", "\r"].into_iter().find(|newline| from_break.starts_with(newline)).unwrap_or("\n")
     }
 
     pub fn of(&self, node: &Node) -> &'a str {
@@ -78,12 +80,14 @@ impl<'a> Source<'a> {
 
     pub fn line_start(&self, at: usize) -> usize {
         let first = if self.text.starts_with(BOM) { BOM.len_utf8() } else { 0 };
-        self.text[..at].rfind('\n').map_or(first, |newline| newline + 1)
+        self.text[..at].rfind(BREAKS).map_or(first, |newline| newline + 1)
     }
 
     /// Just past the line break.
     pub fn line_end(&self, at: usize) -> usize {
-        self.text[at..].find('\n').map_or(self.text.len(), |newline| at + newline + 1)
+        self.text[at..]
+            .find(BREAKS)
+            .map_or(self.text.len(), |end| at + end + Self::newline_of(&self.text[at + end..]).len())
     }
 
     pub fn column(&self, at: usize) -> usize {
@@ -96,7 +100,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn begins_line(&self, at: usize) -> bool {
-        matches!(self.text[..self.before_spaces(at)].chars().next_back(), None | Some('\n' | BOM))
+        matches!(self.text[..self.before_spaces(at)].chars().next_back(), None | Some('\r' | '\n' | BOM))
     }
 
     pub fn ends_line(&self, at: usize) -> bool {
