@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::tally::{Cell, Event, Tally};
-use crate::{Error, Ledger, Outcome, Source, Totals, Window};
+use crate::{DAY_MS, Error, Ledger, Outcome, Source, Totals, Window};
 
 /// Every list has its largest first.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -102,7 +102,8 @@ impl Counts {
 impl Ledger {
     pub async fn behaviour(&self, window: Window) -> Result<Behaviour, Error> {
         let mut tally = Tally::default();
-        let window = self.read(window, |_, rollup| tally.merge(rollup, |cell| Some(Cell { key: 0, ..cell }))).await?;
+        let read = self.read(window, DAY_MS, |_, rollup| tally.merge(rollup, |cell| Some(Cell { key: 0, ..cell })));
+        let window = read.await?;
         let mut behaviour = Behaviour { window, ..Behaviour::default() };
         behaviour.add_routes(&tally);
         behaviour.add_events(&tally);

@@ -15,6 +15,8 @@ pub struct CallFilter {
     pub account: Option<String>,
     pub route: Option<String>,
     pub outcome: Option<Outcome>,
+    /// Only the router's own questions to a judge, or only callers' calls.
+    pub judge: Option<bool>,
 }
 
 /// Newest first.
@@ -63,6 +65,9 @@ impl Ledger {
         }
         if filter.key.as_ref().is_some_and(|key| !key.is_empty()) {
             query.push(" AND key != ''"); // Lets SQLite use the partial index.
+        }
+        if let Some(judge) = filter.judge {
+            query.push(if judge { " AND operation = 'judge'" } else { " AND operation != 'judge'" });
         }
         for (column, wanted) in [
             ("key", filter.key.as_deref()),

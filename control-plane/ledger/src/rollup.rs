@@ -55,19 +55,27 @@ impl Ledger {
         }
     }
 
-    /// Shows `visit` each call of the window once, in roll-ups that never cross a midnight, with the time at which
-    /// each starts. Returns the window that was read, which is wider where only whole days are still known.
-    pub(crate) async fn read(&self, window: Window, mut visit: impl FnMut(i64, &Rollup)) -> Result<Window, Error> {
+    /// Shows `visit` each call of the window once, in roll-ups of at most `longest_ms`, with the time at which each
+    /// starts. Where only whole days are still known it gets those, and the window that is returned is wider.
+    pub(crate) async fn read(
+        &self,
+        window: Window,
+        longest_ms: i64,
+        mut visit: impl FnMut(i64, &Rollup),
+    ) -> Result<Window, Error> {
         // One transaction, so that a fold cannot move calls between the tables meanwhile.
         let mut db = self.readers.begin().await?;
-        let window = window.widened_before(retention::horizon(&mut db).await?);
+        let horizon_ms = retention::horizon(&mut db).await?;
+        let window = window.widened_before(horizon_ms);
         let mut queries = Vec::new();
         if let (Some(minutes), _) = window.split(MINUTE_MS) {
             let sql = "SELECT start_ms, tally FROM pending_rollups WHERE start_ms >= ? AND start_ms < ?";
             queries.push(sqlx::query(sql).bind(minutes.since_ms).bind(minutes.until_ms));
         }
-        let mut uncovered = vec![window];
+        let kept_since_ms = horizon_ms.max(window.since_ms).min(window.until_ms);
+        let mut uncovered = vec![Window { until_ms: kept_since_ms, ..window }];
         for span_ms in SPANS {
+            uncovered.extend((span_ms == longest_ms).then_some(Window { since_ms: kept_since_ms, ..window }));
             for (whole, edges) in std::mem::take(&mut uncovered).into_iter().map(|part| part.split(span_ms)) {
                 let sql = "SELECT start_ms, tally FROM rollups WHERE span_ms = ? AND start_ms >= ? AND start_ms < ?";
                 queries.extend(

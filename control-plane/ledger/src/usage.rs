@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::column::words;
 use crate::tally::{Cell, Tally};
-use crate::window::{DAY_MS, floor};
+use crate::window::{DAY_MS, HOUR_MS, floor};
 use crate::{Error, Ledger, Lost, Outcome, Totals, Window};
 
 words! {
@@ -21,6 +20,8 @@ words! {
         Route = "route",
         /// In UTC.
         Day = "day",
+        /// A day whose calls are no longer kept counts in its first hour.
+        Hour = "hour",
         Outcome = "outcome",
     }
 }
@@ -38,7 +39,7 @@ pub struct UsageQuery {
 pub struct Usage {
     pub window: Window,
     pub by: Vec<Group>,
-    /// By day if asked, and then the dearest first.
+    /// By day or hour if asked, and then the dearest first.
     pub rows: Vec<UsageRow>,
     pub totals: Totals,
     /// Of all keys, accounts and routes, as nothing is known about them.
@@ -59,9 +60,10 @@ impl Ledger {
     pub async fn usage(&self, query: &UsageQuery) -> Result<Usage, Error> {
         let by = |group| query.by.contains(&group);
         let kept = |is_kept: bool, index: u32| if is_kept { index } else { 0 };
-        let mut days = BTreeMap::<i64, Tally>::new();
-        let read = self.read(query.window, |start_ms, rollup| {
-            let tally = days.entry(if by(Group::Day) { floor(start_ms, DAY_MS) } else { 0 }).or_default();
+        let span_ms = if by(Group::Hour) { Some(HOUR_MS) } else { by(Group::Day).then_some(DAY_MS) };
+        let mut periods = BTreeMap::<i64, Tally>::new();
+        let read = self.read(query.window, span_ms.unwrap_or(DAY_MS), |start_ms, rollup| {
+            let tally = periods.entry(span_ms.map_or(0, |span_ms| floor(start_ms, span_ms))).or_default();
             let wanted = [&query.key, &query.account, &query.route].map(|name| Some(tally.index(name.as_ref()?)));
             tally.merge(rollup, |cell| {
                 let mut pairs = wanted.into_iter().zip([cell.key, cell.provider, cell.route]);
@@ -78,12 +80,11 @@ impl Ledger {
         let window = read.await?;
 
         let (mut rows, mut totals) = (Vec::new(), Totals::default());
-        for (day_ms, tally) in &days {
-            let day =
-                Timestamp::from_millisecond(*day_ms).map_or(civil::Date::MAX, |day| day.to_zoned(TimeZone::UTC).date());
+        for (start_ms, tally) in &periods {
+            let start = Timestamp::from_millisecond(*start_ms).unwrap_or(Timestamp::MAX);
             let first = rows.len();
             rows.extend(tally.cells.iter().map(|(cell, totals)| UsageRow {
-                group: query.by.iter().map(|group| (*group, label(*group, tally, cell, day))).collect(),
+                group: query.by.iter().map(|group| (*group, label(*group, tally, cell, start))).collect(),
                 totals: *totals,
             }));
             let rank = |row: &UsageRow| Reverse((row.totals.cost_nano_usd, row.totals.all_tokens()));
@@ -96,14 +97,15 @@ impl Ledger {
     }
 }
 
-fn label(group: Group, tally: &Tally, cell: &Cell, day: civil::Date) -> String {
+fn label(group: Group, tally: &Tally, cell: &Cell, start: Timestamp) -> String {
     match group {
         Group::Key => tally.name(cell.key).to_owned(),
         Group::Account => tally.name(cell.provider).to_owned(),
         Group::Model if cell.provider == 0 => String::new(),
         Group::Model => [tally.name(cell.provider), tally.name(cell.model)].join("/"),
         Group::Route => tally.name(cell.route).to_owned(),
-        Group::Day => day.to_string(),
+        Group::Day => start.strftime("%F").to_string(),
+        Group::Hour => start.to_string(),
         Group::Outcome => Outcome::ALL.get(cell.outcome as usize).map_or("", |outcome| outcome.name()).to_owned(),
     }
 }

@@ -89,9 +89,9 @@ pub async fn calls(
     }
     let limit = Some(asked.parsed("limit")?.unwrap_or(50)).filter(|limit| (1..=LONGEST_PAGE).contains(limit));
     let limit = limit.ok_or_else(|| Refusal::invalid(format!("limit: a page has 1 to {LONGEST_PAGE} calls")))?;
-    let (after, outcome) = (asked.parsed("after")?, asked.parsed("outcome")?);
+    let (after, outcome, judge) = (asked.parsed("after")?, asked.parsed("outcome")?, asked.parsed("judge")?);
     let key = own.map(str::to_owned).or(key);
-    let filter = CallFilter { window: asked.into_window("all")?.0, key, account, route, outcome };
+    let filter = CallFilter { window: asked.into_window("all")?.0, key, account, route, outcome, judge };
     let page = control.accounts.ledger.calls(&filter, after.as_ref(), limit).await?;
     let calls: Vec<_> = page.calls.iter().map(|call| call.story()).collect();
     Ok(Json(json!({ "calls": calls, "next": page.next.map(|cursor| cursor.to_string()) })))

@@ -22,7 +22,7 @@ const MARKS: [&str; 3] = ["unpriced_calls", "unpriced_attempts", "estimated_atte
 pub struct Args {
     #[command(subcommand)]
     command: Option<Box<Command>>,
-    /// Any of key, account, model, route, day and outcome, with commas between
+    /// Any of key, account, model, route, day, hour and outcome, with commas between
     #[arg(long, value_delimiter = ',', default_value = "model", value_name = "GROUPS")]
     by: Vec<Group>,
     #[command(flatten)]

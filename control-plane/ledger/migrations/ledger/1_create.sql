@@ -43,6 +43,7 @@ CREATE TABLE calls (
 ) STRICT;
 CREATE INDEX calls_by_time ON calls (started_ms);
 CREATE INDEX calls_by_key ON calls (key, started_ms) WHERE key != '';
+CREATE INDEX judge_calls ON calls (started_ms) WHERE operation = 'judge';
 
 -- Every call is counted in exactly one row of pending_rollups, or else in one row of rollups for each span.
 CREATE TABLE pending_rollups (start_ms INTEGER NOT NULL, tally BLOB NOT NULL) STRICT;

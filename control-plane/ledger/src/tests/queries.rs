@@ -143,6 +143,18 @@ async fn old_calls_go_and_their_daily_totals_stay() {
     assert_eq!(json(usage.window)["since"], "2026-02-28T00:00:00Z");
 }
 
+#[tokio::test]
+async fn hours_add_up_to_the_window_also_where_only_days_are_kept() {
+    let (ledger, _state) = ledger().await;
+    let minutes = [-30, 0, 59, 300, 1500];
+    record(&ledger, minutes.map(|minute| report(minute, MIDNIGHT + minute * 60_000))).await;
+    ledger.fold().await.unwrap();
+    ledger.prune(MIDNIGHT).await.unwrap();
+    let usage = usage(&ledger, &[Group::Hour]).await;
+    let hours: Vec<_> = usage.rows.iter().map(|row| (&row.group[&Group::Hour][5..13], row.totals.calls)).collect();
+    assert_eq!(hours, [("03-01T00", 1), ("03-02T00", 2), ("03-02T05", 1), ("03-03T01", 1)]);
+}
+
 #[test]
 fn made_up_model_names_cannot_grow_a_roll_up_without_end() {
     let mut tally = crate::tally::Tally::default();
