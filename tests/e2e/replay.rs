@@ -124,3 +124,36 @@ async fn the_live_configuration_repeats_what_pools_breakers_and_probes_decided()
     let (_, report) = replay(&router, &routing.replace(" beta/beta-high,", ""), &fallback, &[]).await;
     assert_eq!(changes(&report), ["2 moved defaults.fg-chat beta/beta-high gamma/gamma-high"]);
 }
+
+#[tokio::test]
+async fn the_live_configuration_repeats_what_smart_routing_explored_and_learned() {
+    let [alpha, beta] = ["alpha", "beta"].map(|name| Provider::start(name, Wire::Chat));
+    let eligible = |name: &str| {
+        let model = |band, tier, dollars| {
+            format!(
+                "{name}-{band}: {{ auto_eligible: true, quality_tier: {tier}, price: {{ input: {dollars}, output: {dollars} }} }}"
+            )
+        };
+        format!("model_info: {{ {}, {} }}", model("small", "economy", 1), model("high", "premium", 9))
+    };
+    let routing = routing_with(&[(&alpha, &eligible("alpha")), (&beta, &eligible("beta"))])
+        + "smart_routing: { enabled: true }\n";
+    let router = Router::start(&routing, "").await;
+    let (mut calls, mut on_beta) = (0, 0);
+    for failing in [&alpha, &beta, &alpha] {
+        let learned = async || router.api("/api/llm/smart/experience").await["version"].clone();
+        let before = learned().await;
+        failing.fail(Fault::Status(503));
+        for (number, model) in ["auto", "fast", "best"].repeat(4).into_iter().enumerate() {
+            let ask =
+                format!("{} {calls}", ["What is 2 + 2?", "Redesign the scheduler to end its deadlock."][number % 2]);
+            let reply = router.call(Wire::Chat).model(model).ask(&ask).send().await.ok();
+            (calls, on_beta) = (calls + 1, on_beta + u64::from(reply.served_by().starts_with("beta/")));
+        }
+        failing.heal();
+        eventually("the failures to be learned", async || learned().await != before).await;
+    }
+    assert_repeats(&router, calls).await;
+    let (_, report) = replay(&router, &routing.replace("beta: {", "beta: { drain: true,"), "", &[]).await;
+    assert_eq!(report["moved"].as_u64().unwrap() + report["refused"].as_u64().unwrap(), on_beta, "{report}");
+}

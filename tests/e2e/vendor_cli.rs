@@ -69,7 +69,11 @@ async fn start(max: &str, beta: &Provider) -> Router {
          defaults: {{ fg-chat: {{ provider: max, complexity: small }}, background: {{ provider: max }} }}\n",
         beta.yaml()
     );
-    Router::builder(&routing, "chains: { max: [{ provider: beta }] }").env("ANTHROPIC_API_KEY", "metered").start().await
+    Router::builder(&routing, "chains: { max: [{ provider: beta }] }")
+        .env("ANTHROPIC_API_KEY", "metered")
+        .separate()
+        .start()
+        .await
 }
 
 #[tokio::test]
@@ -141,7 +145,7 @@ async fn a_subscription_is_one_more_attempt_in_a_chain() {
 #[tokio::test]
 async fn runs_of_the_cli_are_bounded_and_end_with_their_calls() {
     let (cli, beta) = (Cli::new(), Provider::start("beta", Wire::Chat));
-    let router = start(&cli.yaml(", timeout_ms: { default: 120000, medium: 1000 }"), &beta).await;
+    let mut router = start(&cli.yaml(", timeout_ms: { default: 120000, medium: 1000 }"), &beta).await;
 
     let hold = cli.hold();
     let ask = "a long prompt ".repeat(20_000);
@@ -163,4 +167,11 @@ async fn runs_of_the_cli_are_bounded_and_end_with_their_calls() {
     let late = router.call(Wire::Chat).header("x-process", "slow").send().await.ok();
     assert_eq!(late.served_by(), "beta/beta-medium");
     eventually("a timeout to end the CLI", async || cli.running() == 0).await;
+
+    let orphaned = tokio::spawn(router.call(Wire::Chat).send());
+    eventually("the CLI to start", async || cli.running() == 1).await;
+    router.kill_control_plane();
+    assert_eq!(orphaned.await.unwrap().ok().text(), beta.text());
+    eventually("the CLI to end with the control plane", async || cli.running() == 0).await;
+    assert_eq!(router.call(Wire::Chat).send().await.ok().text(), beta.text());
 }
