@@ -12,6 +12,7 @@ use turnout_routing::Secret;
 
 pub const DEFAULT_DIR: &str = ".turnout";
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+const ADMIN_TOKEN_VARIABLE: &str = "TURNOUT_ADMIN_TOKEN";
 
 static FILTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filter.wasm"));
 
@@ -37,7 +38,13 @@ impl StateDir {
     }
 
     pub fn admin_token(&self) -> Result<Secret> {
-        self.secret(ADMIN_TOKEN_FILE, "TURNOUT_ADMIN_TOKEN")
+        self.secret(ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE)
+    }
+
+    /// Where a person finds the first operator token.
+    pub fn admin_token_place(&self) -> String {
+        let file = || self.0.join(ADMIN_TOKEN_FILE).display().to_string();
+        from_variable(ADMIN_TOKEN_VARIABLE).map_or_else(file, |_| format!("${ADMIN_TOKEN_VARIABLE}"))
     }
 
     /// What Envoy authenticates with.
@@ -51,8 +58,8 @@ impl StateDir {
 
     /// From the variable, else from the file, which is made on first use.
     fn secret(&self, name: &str, variable: &str) -> Result<Secret> {
-        if let Some(value) = std::env::var(variable).ok().filter(|value| !value.trim().is_empty()) {
-            return Ok(Secret::new(value.trim()));
+        if let Some(secret) = from_variable(variable) {
+            return Ok(secret);
         }
         let path = self.0.join(name);
         if !path.exists() {
@@ -89,4 +96,8 @@ pub fn random_token() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
     Ok(hex::encode(bytes))
+}
+
+fn from_variable(variable: &str) -> Option<Secret> {
+    std::env::var(variable).ok().filter(|value| !value.trim().is_empty()).map(|value| Secret::new(value.trim()))
 }

@@ -42,12 +42,12 @@ pub struct Args {
     /// Its private key
     #[arg(long, value_name = "FILE", requires = "grpc_cert")]
     grpc_key: Option<PathBuf>,
-    /// Where the control plane serves operators directly [default: 127.0.0.1:3032 under `up`, nowhere under `serve`]
+    /// Where the dashboard is served [default: 127.0.0.1:3032 under `up`, nowhere under `serve`]
     #[arg(long, value_name = "ADDR")]
     pub dashboard: Option<SocketAddr>,
     /// A PEM certificate chain for --dashboard; required off loopback
     #[arg(long, value_name = "FILE", requires = "dashboard_key")]
-    dashboard_cert: Option<PathBuf>,
+    pub dashboard_cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, value_name = "FILE", requires = "dashboard_cert")]
     dashboard_key: Option<PathBuf>,
@@ -73,6 +73,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 pub struct Serving {
     pub control: Arc<Control>,
     pub grpc: SocketAddr,
+    pub dashboard: Option<SocketAddr>,
     servers: JoinSet<Result<()>>,
     signals: [Signal; 2],
     _lock: File,
@@ -92,10 +93,11 @@ impl Serving {
 
         let (address, mut servers) = (grpc.address, JoinSet::new());
         servers.spawn(grpc.serve(server::envoy_routes(&control)?));
+        let dashboard_address = dashboard.as_ref().map(|port| port.address);
         if let Some(dashboard) = dashboard {
-            servers.spawn(dashboard.serve(crate::api::router(control.clone()).into()));
+            servers.spawn(dashboard.serve(crate::dashboard::router(control.clone()).into()));
         }
-        Ok(Self { control, grpc: address, servers, signals, _lock: lock })
+        Ok(Self { control, grpc: address, dashboard: dashboard_address, servers, signals, _lock: lock })
     }
 
     /// Until SIGTERM or Ctrl-C.

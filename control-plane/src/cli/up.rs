@@ -36,6 +36,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     args.serve.listen = reserved.local_addr()?;
     args.serve.dashboard.get_or_insert((Ipv4Addr::LOCALHOST, DASHBOARD_PORT).into());
     let ca = args.grpc_ca.or(args.serve.grpc_cert.clone());
+    let dashboard_scheme = scheme(args.serve.dashboard_cert.is_some());
     let mut serving = Serving::start(args.serve).await?;
     drop(reserved);
 
@@ -46,10 +47,11 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     let workers = args.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS) as u16);
     let mut envoy = Envoy::new(&args.envoy, workers, control.state.clone(), &bootstrap.render(&control.state)?)?;
 
+    let dashboard = serving.dashboard.map(|address| format!("{dashboard_scheme}://{}", reachable(address)));
     let outcome = tokio::select! {
         stopped = serving.until_stopped() => stopped,
         gave_up = envoy.supervise() => gave_up,
-        Err(error) = announce(&control) => Err(error),
+        Err(error) = announce(&control, dashboard) => Err(error),
     };
     if outcome.is_ok() {
         tracing::info!("stopping once open calls have ended; signal again to stop now");
@@ -63,21 +65,27 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
 }
 
 /// Says where to point an agent, once Envoy serves.
-async fn announce(control: &Control) -> Result<()> {
+async fn announce(control: &Control, dashboard: Option<String>) -> Result<()> {
     let mut fleet = control.fleet.subscribe();
     let fleet = fleet.wait_for(|it| it.values().any(|it| it.serving.is_some() || it.refusal.is_some())).await?;
     if let Some(refusal) = fleet.values().find_map(|member| member.refusal.as_ref()) {
         bail!("Envoy cannot start: {refusal}");
     }
-    let scheme = if control.main_port.certificate.is_some() { "https" } else { "http" };
-    let url = format!("{scheme}://{}", reachable(control.main_port.address));
+    let url = format!("{}://{}", scheme(control.main_port.certificate.is_some()), reachable(control.main_port.address));
     println!(
         "turnout is routing on {url}\n\n  \
          OpenAI clients     OPENAI_BASE_URL={url}/v1\n  \
          Anthropic clients  ANTHROPIC_BASE_URL={url}\n  \
-         Coding agents      turnout connect claude|codex|opencode|pi --url {url}\n"
+         Coding agents      turnout connect claude|codex|opencode|pi --url {url}"
     );
+    if let Some(url) = dashboard {
+        println!("  Dashboard          {url} (sign in with the token in {})\n", control.state.admin_token_place());
+    }
     Ok(())
+}
+
+fn scheme(has_certificate: bool) -> &'static str {
+    if has_certificate { "https" } else { "http" }
 }
 
 /// An address to connect to, for one that was listened on.
