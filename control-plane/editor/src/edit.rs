@@ -67,7 +67,8 @@ impl Change {
     }
 }
 
-pub(crate) fn push(current: &Files, routing: Option<&str>, fallback: Option<&str>) -> Result<Files, Error> {
+/// The files after a push, with their secrets put back. Nothing is validated.
+pub fn push(current: &Files, routing: Option<&str>, fallback: Option<&str>) -> Result<Files, Error> {
     let restore = |text| Hidden::of(&current.routing).unwrap_or_default().restore(text);
     Ok(Files {
         routing: routing.map(restore).transpose()?.unwrap_or_else(|| current.routing.clone()),
@@ -76,7 +77,7 @@ pub(crate) fn push(current: &Files, routing: Option<&str>, fallback: Option<&str
 }
 
 /// The patch meets the text that its author can see, so it may hold placeholders just as a pushed file may.
-pub(crate) fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files, Error> {
+pub fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files, Error> {
     let unreadable =
         || problem(ROUTING_FILE, &[], "its layout cannot be changed in place; push the whole file instead");
     let hidden = Hidden::of(&current.routing).ok_or_else(unreadable)?;

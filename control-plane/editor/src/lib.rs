@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use turnout_config::{Config, FALLBACK_FILE, Files, Problems, ROUTING_FILE, expand};
 
-pub use edit::{Author, Change, Edit, drain};
+pub use edit::{Author, Change, Edit, drain, patch as patched, push as pushed};
 pub use error::Error;
 pub use history::{Action, Entry};
 pub use serde_yaml::{Mapping, Value};
