@@ -8,9 +8,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use turnout_config::{Config, SecretSource, TokenSource, is_header_value};
-use turnout_routing::{Secret, Secrets, token_digest};
+use turnout_routing::{Name, Secret, Secrets, token_digest};
 
 use self::command::Commands;
+use crate::plan::Plan;
 
 const LONGEST_KEY: u64 = 16 << 10;
 
@@ -20,6 +21,8 @@ type Reading = Result<Secret, Missing>;
 #[derive(Clone, Debug, PartialEq)]
 enum Missing {
     Empty,
+    /// A command's first run has not ended.
+    Pending,
     Because(String),
 }
 
@@ -33,10 +36,15 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Waits only for a command that has never run. `seal` is left blank.
+    /// Waits for every command. `seal` is left blank.
     pub async fn read(&mut self, config: &Config) -> Secrets {
+        self.read_after(config, None).await
+    }
+
+    /// While `last` is being served, a slow command is not waited for.
+    pub async fn read_after(&mut self, config: &Config, last: Option<&Plan>) -> Secrets {
         let sources = || config.connections.values().flat_map(|connection| connection.keys.values());
-        self.commands.update(sources()).await;
+        self.commands.update(sources(), last.is_none()).await;
         let files = self.read_files(sources()).await;
 
         let (mut secrets, mut complaints) = (Secrets::default(), BTreeSet::new());
@@ -45,7 +53,10 @@ impl Reader {
                 let reading = match source {
                     SecretSource::Env(name) => variable(name),
                     SecretSource::File(path) => files.get(path).cloned().unwrap_or(Err(Missing::Empty)),
-                    SecretSource::Command { .. } => self.commands.reading(source),
+                    SecretSource::Command { .. } => match self.commands.reading(source) {
+                        Err(Missing::Pending) => former_key(last, config, id, label).ok_or(Missing::Pending),
+                        reading => reading,
+                    },
                 };
                 match reading {
                     Ok(key) => drop(secrets.credentials.entry(id.clone()).or_default().insert(label.clone(), key)),
@@ -74,6 +85,11 @@ impl Reader {
         secrets
     }
 
+    /// Which keys the last reading could not get, and why.
+    pub fn complaints(&self) -> impl Iterator<Item = &String> {
+        self.complaints.iter()
+    }
+
     async fn read_files(&mut self, sources: impl Iterator<Item = &SecretSource>) -> BTreeMap<PathBuf, Reading> {
         let paths: BTreeSet<PathBuf> = sources
             .filter_map(|source| if let SecretSource::File(path) = source { Some(path.clone()) } else { None })
@@ -88,6 +104,13 @@ impl Reader {
         }
         files
     }
+}
+
+/// The key that a slot has been served with, unless its provider has moved.
+fn former_key(last: Option<&Plan>, config: &Config, id: &Name, label: &Name) -> Option<Secret> {
+    let (before, now) = (last?.config.connections.get(id)?, config.connections.get(id)?);
+    let in_place = before.base_url == now.base_url && before.upstream == now.upstream;
+    last?.secrets.credential(id, label).filter(|_| in_place).cloned()
 }
 
 fn digest(source: &TokenSource) -> Result<String, String> {
@@ -107,6 +130,7 @@ fn explain(source: &SecretSource, missing: &Missing) -> String {
     };
     match missing {
         Missing::Empty => format!("{place} gives nothing"),
+        Missing::Pending => format!("{place} has not finished yet"),
         Missing::Because(reason) => format!("{place} {reason}"),
     }
 }

@@ -97,7 +97,8 @@ impl Planner {
         // Revisions follow the clock, so that they go on rising when the control plane restarts.
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let revision = last.map_or(now, |last| now.max(last.revision + 1));
-        let secrets = Secrets { seal: self.seal.clone(), ..self.reader.read(&config).await };
+        let secrets =
+            Secrets { seal: self.seal.clone(), ..self.reader.read_after(&config, last.map(Arc::as_ref)).await };
         let config = tokio::task::block_in_place(|| self.enrich(config, &secrets, last));
         let before = last.map(|last| &last.topology);
         let (destinations, patience) = (destinations(&config, before), patience(&config.snapshot));

@@ -21,8 +21,11 @@ async fn a_key_comes_trimmed_from_a_variable_a_file_or_a_command() {
         ("api_key_command: [cat, a key]", "from-list"),
     ] {
         router.edit(&routing_with(&[(&alpha, &format!("{source}, headers: {{ X-Team: tools }}"))]), "").await;
-        router.call(Wire::Chat).send().await.ok();
-        assert_eq!(alpha.last_request().header("authorization"), Some(&*format!("Bearer {key}")));
+        eventually(key, async || {
+            router.call(Wire::Chat).send().await.ok();
+            alpha.last_request().header("authorization") == Some(&*format!("Bearer {key}"))
+        })
+        .await;
         assert_eq!(alpha.last_request().header("x-team"), Some("tools"));
         assert!(!router.logs().contains(key));
     }
@@ -41,17 +44,35 @@ async fn a_key_that_cannot_be_had_skips_its_provider_and_is_logged_once_without_
         ("api_key_command: 'yes hunter2'", "more than 16 KiB"),
         ("api_key_command: 'sleep 60'", "did not finish in 10 s"),
     ];
-    for (source, _) in sources {
+    for (source, reason) in sources {
         let config = routing_with(&[(&alpha, source), (&beta, "")]);
         for text in [format!("{config}# edited\n"), config] {
             router.edit(&text, &fallback).await;
             assert_eq!(router.call(Wire::Chat).send().await.ok().served_by(), "beta/beta-high");
         }
+        router.wait_for_log(reason).await;
     }
     let logs = router.logs();
     assert_eq!(sources.map(|(_, reason)| logs.matches(reason).count()), [1; 6]);
     assert!(!logs.contains("hunter2"));
     assert_eq!(alpha.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_slow_command_holds_up_no_edit_and_the_former_key_serves_meanwhile_at_its_own_address() {
+    let alpha = Provider::builder("alpha", Wire::Chat).keys(&["former", "new"]).start();
+    let moved = Provider::builder("alpha", Wire::Chat).keys(&["new"]).start();
+    let builder = Router::builder(&routing_with(&[(&alpha, "api_key_env: ALPHA_KEY")]), "");
+    let router = builder.env("ALPHA_KEY", "former").start().await;
+    let slow = "api_key_command: 'until test -e unlocked; do sleep 0.1; done; echo new'";
+    router.edit(&routing_with(&[(&alpha, slow)]), "").await;
+    router.call(Wire::Chat).send().await.ok();
+    assert_eq!(alpha.last_request().header("authorization"), Some("Bearer former"));
+
+    router.edit(&routing_with(&[(&moved, slow)]), "").await;
+    assert_eq!((router.call(Wire::Chat).send().await.status, moved.connections()), (503, 0));
+    fs::write(router.config_dir().join("unlocked"), "").unwrap();
+    eventually("the new key", async || router.call(Wire::Chat).send().await.status == 200).await;
 }
 
 #[tokio::test]

@@ -182,6 +182,20 @@ async fn a_probe_uses_the_providers_ca_and_proxy_and_not_the_environments() {
 }
 
 #[tokio::test]
+async fn a_probe_of_a_plain_http_provider_takes_the_tunnel_that_its_calls_take() {
+    let (alpha, rack) = (Provider::start("alpha", Wire::Chat), Provider::start("rack", Wire::Chat));
+    let (proxy, name) = (ConnectProxy::start(), format!("rack.test:{}", rack.addr().port()));
+    let config = routing_with(&[(&alpha, ""), (&rack, &format!("proxy: '{}'", proxy.url()))]);
+    let router = Router::start(&(config.replace(&rack.addr().to_string(), &name) + &offload_to("rack", "")), "").await;
+    comes_to(&router, "rack/rack-high").await;
+    assert_eq!(rack.probes()[0].header("host"), Some(&*name));
+    assert!(proxy.requests().iter().all(|head| head.starts_with(&format!("CONNECT {name} "))));
+
+    rack.stop();
+    assert!(router.wait_for_log("rack is unreachable").await.contains("tunnel"));
+}
+
+#[tokio::test]
 async fn a_probe_follows_no_redirect() {
     let [alpha, elsewhere] = ["alpha", "elsewhere"].map(|name| Provider::builder(name, Wire::Chat).keyless().start());
     let moved = Fixed::start(Redirect::temporary(&format!("{}/models", elsewhere.url()))).await;

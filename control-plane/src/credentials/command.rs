@@ -17,6 +17,8 @@ use turnout_config::SecretSource;
 use super::{LONGEST_KEY, Missing, Reading, key};
 
 const DEADLINE: Duration = Duration::from_secs(10);
+/// How long an edit waits for a command that it adds.
+const GRACE: Duration = Duration::from_secs(1);
 const REFRESH_AFTER: Duration = Duration::from_secs(5 * 60);
 const RETRY_AFTER: Duration = Duration::from_secs(15);
 /// A key outlasts a short outage of the vault behind its command, and not a logout.
@@ -36,8 +38,8 @@ struct Cached {
 }
 
 impl Commands {
-    /// Starts the commands that are new or due, and waits for the new ones.
-    pub(super) async fn update(&mut self, sources: impl Iterator<Item = &SecretSource>) {
+    /// Starts the commands that are new or due, and waits for the new ones: to their end only if `patient`.
+    pub(super) async fn update(&mut self, sources: impl Iterator<Item = &SecretSource>, patient: bool) {
         let wanted: BTreeSet<&SecretSource> = sources.collect();
         self.0.retain(|source, _| wanted.contains(source));
         let mut new = Vec::new();
@@ -51,7 +53,7 @@ impl Commands {
                 cached.run = Some(tokio::spawn(async move { run(&program, &args, &dir).await }));
             }
         }
-        let deadline = Instant::now() + DEADLINE + Duration::from_secs(1);
+        let deadline = Instant::now() + if patient { DEADLINE + GRACE } else { GRACE };
         for (source, cached) in &mut self.0 {
             if let Some(run) = cached.run.as_mut().filter(|run| run.is_finished() || new.binary_search(&source).is_ok())
                 && let Ok(outcome) = timeout_at(deadline, run).await
@@ -63,7 +65,7 @@ impl Commands {
 
     pub(super) fn reading(&self, source: &SecretSource) -> Reading {
         let reading = self.0.get(source).and_then(|cached| cached.reading.clone());
-        reading.map_or(Err(Missing::Because("has not finished".to_owned())), |(reading, _)| reading)
+        reading.map_or(Err(Missing::Pending), |(reading, _)| reading)
     }
 }
 
@@ -131,7 +133,7 @@ mod tests {
     async fn refreshed(commands: &mut Commands, source: &SecretSource) -> Reading {
         commands.0.values_mut().for_each(|cached| cached.next_run = None);
         while commands.0.values().all(|cached| cached.next_run.is_none()) {
-            commands.update([source].into_iter()).await;
+            commands.update([source].into_iter(), true).await;
             tokio::task::yield_now().await;
         }
         commands.reading(source)

@@ -1,10 +1,12 @@
 //! The probes' and the judge's HTTP. It ignores the proxy variables and follows no redirect, so a key goes only where Envoy sends it.
 
+mod tunnel;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Context, bail};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, Proxy, Response};
+use reqwest::{Certificate, Client, ClientBuilder, Proxy, Response};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use turnout_config::Upstream;
@@ -20,22 +22,34 @@ const JUDGE_CONNECTIONS: usize = 8;
 
 pub async fn to_provider(upstream: &Upstream) -> anyhow::Result<Client> {
     match own_roots(upstream).await? {
-        None => client(upstream.tls, proxy(upstream)).await,
-        roots => build(roots, proxy(upstream).as_deref(), PROBE_CONNECTIONS),
+        None if upstream.tls => client(true, proxy(upstream)).await,
+        roots => reaching(upstream, roots, PROBE_CONNECTIONS),
     }
 }
 
 /// For a judge, whose deadline leaves no time for a handshake.
 pub async fn kept_open(upstream: &Upstream) -> anyhow::Result<Client> {
-    let (roots, proxy) = (own_roots(upstream).await?.or((!upstream.tls).then(Vec::new)), proxy(upstream));
-    tokio::task::spawn_blocking(move || build(roots, proxy.as_deref(), JUDGE_CONNECTIONS)).await?
+    let (roots, upstream) = (own_roots(upstream).await?, upstream.clone());
+    tokio::task::spawn_blocking(move || reaching(&upstream, roots, JUDGE_CONNECTIONS)).await?
+}
+
+fn reaching(upstream: &Upstream, roots: Option<Vec<Certificate>>, idle: usize) -> anyhow::Result<Client> {
+    let builder = match proxy(upstream) {
+        proxy if upstream.tls => builder(roots, proxy.as_deref(), idle)?,
+        None => builder(Some(Vec::new()), None, idle)?,
+        Some(proxy) => {
+            tunnel::through(builder(Some(Vec::new()), None, idle)?, &proxy, &origin(&upstream.host, upstream.port))?
+        }
+    };
+    Ok(builder.build()?)
 }
 
 fn proxy(upstream: &Upstream) -> Option<String> {
-    upstream.proxy.as_ref().map(|(host, port)| match host.contains(':') {
-        true => format!("http://[{host}]:{port}"),
-        false => format!("http://{host}:{port}"),
-    })
+    upstream.proxy.as_ref().map(|(host, port)| origin(host, *port))
+}
+
+fn origin(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("http://[{host}]:{port}") } else { format!("http://{host}:{port}") }
 }
 
 async fn own_roots(upstream: &Upstream) -> anyhow::Result<Option<Vec<Certificate>>> {
@@ -46,18 +60,19 @@ async fn own_roots(upstream: &Upstream) -> anyhow::Result<Option<Vec<Certificate
 
 pub async fn client(tls: bool, proxy: Option<String>) -> anyhow::Result<Client> {
     if !tls {
-        return build(Some(Vec::new()), proxy.as_deref(), PROBE_CONNECTIONS);
+        return Ok(builder(Some(Vec::new()), proxy.as_deref(), PROBE_CONNECTIONS)?.build()?);
     }
     let mut kept = TRUSTING_SYSTEM.lock().await;
     if let Some(client) = kept.get(&proxy) {
         return Ok(client.clone());
     }
     let through = proxy.clone();
-    let client = tokio::task::spawn_blocking(move || build(None, through.as_deref(), PROBE_CONNECTIONS)).await??;
+    let build = move || anyhow::Ok(builder(None, through.as_deref(), PROBE_CONNECTIONS)?.build()?);
+    let client = tokio::task::spawn_blocking(build).await??;
     Ok(kept.entry(proxy).or_insert(client).clone())
 }
 
-fn build(roots: Option<Vec<Certificate>>, proxy: Option<&str>, idle: usize) -> anyhow::Result<Client> {
+fn builder(roots: Option<Vec<Certificate>>, proxy: Option<&str>, idle: usize) -> anyhow::Result<ClientBuilder> {
     let mut builder = Client::builder()
         .no_proxy()
         .redirect(Policy::none())
@@ -69,7 +84,7 @@ fn build(roots: Option<Vec<Certificate>>, proxy: Option<&str>, idle: usize) -> a
     if let Some(proxy) = proxy {
         builder = builder.proxy(Proxy::all(proxy)?);
     }
-    Ok(builder.build()?)
+    Ok(builder)
 }
 
 /// No error repeats the URL or the reply.
