@@ -110,6 +110,28 @@ async fn a_tool_loop_finishes_in_every_direction_plain_and_streamed() {
 }
 
 #[tokio::test]
+async fn untagged_reasoning_reaches_no_fallback_that_leads_because_the_head_is_cooling_or_skipped() {
+    let [home, other] = ["home", "other"].map(|name| Provider::builder(name, Wire::Messages).thinking().start());
+    let (routing, chain) = (routing(&[&home, &other]), chain(&[&home, &other]));
+    let router = Router::start(&routing, &chain).await;
+    let thinking = |call: Call| {
+        call.tools().set("thinking", json!({"type": "enabled", "budget_tokens": 1024})).set("max_tokens", 2048)
+    };
+    let direct = Call::on(&client(), &format!("http://{}", home.addr()), Wire::Messages).bearer(&home.key());
+    let begun = thinking(direct.header("anthropic-version", "2023-06-01").model("home-high")).send().await.ok();
+    let call = thinking(router.call(Wire::Messages)).answering(&begun, "noon");
+    assert_served(&call.clone().send().await.ok(), &home);
+    assert_eq!(signatures(&home), 1);
+
+    home.fail(Fault::RateLimit { retry_after: 600 });
+    for attempts in [2, 1] {
+        assert_eq!((call.clone().send().await.ok().attempts(), signatures(&other)), (attempts, 0));
+    }
+    router.edit(&routing.replace("home: {", "home: { drain: true,"), &chain).await;
+    assert_eq!((call.send().await.ok().attempts(), signatures(&other)), (1, 0));
+}
+
+#[tokio::test]
 async fn a_conversation_with_thinking_survives_a_move_to_another_wire_in_mid_loop_and_back() {
     let mixed = Mixed::start().await;
     for (caller, home) in mixed.directions() {

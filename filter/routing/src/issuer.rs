@@ -4,7 +4,7 @@
 use hmac::{Hmac, Mac};
 use sha2::{Digest, Sha256};
 
-use crate::{Name, Owner, Secret, Snapshot};
+use crate::{Candidate, Choice, Destination, Name, Owner, Secret, Snapshot};
 
 const ISSUER_DIGITS: usize = 8;
 const MAC_BYTES: usize = 10;
@@ -14,6 +14,23 @@ const MARK: &str = "_to";
 pub fn issuer(provider: &str, label: Option<&str>) -> String {
     let digest = Sha256::new().chain_update(provider).chain_update("#").chain_update(label.unwrap_or("")).finalize();
     hex::encode(digest.get(..ISSUER_DIGITS / 2).unwrap_or_default())
+}
+
+impl Candidate {
+    /// Whether this is the account that is written first, which is taken to have signed what carries no issuer.
+    /// An account that leads only because those before it are skipped, cooling or have lost the seat is not.
+    pub fn is_written_first(&self, slot: Option<&Name>, choice: &Choice, snapshot: &Snapshot) -> bool {
+        let leads = match choice {
+            Choice::Pool { name, .. } | Choice::Subagents { to: Destination::Pool(name), .. } => {
+                let head = snapshot.pools.get(name).and_then(|pool| pool.members.first());
+                head.is_some_and(|head| head.provider == self.provider.id && head.model == self.model)
+            }
+            _ => self.rank == 0,
+        };
+        let mut slots = self.provider.slots.iter();
+        let first = slots.find(|slot| slot.models.as_ref().is_none_or(|models| models.contains(&self.model)));
+        leads && first.map(|slot| &slot.label) == slot
+    }
 }
 
 /// Binds a stored response's id to its issuer and to the turnout key that made it.

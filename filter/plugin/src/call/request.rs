@@ -22,7 +22,7 @@ impl Call {
             if operation == Operation::CountTokens && (leg.candidate.wire != Wire::Messages || leg.candidate.by_cli()) {
                 break;
             }
-            match prepare(source, &leg) {
+            match prepare(source, &leg, self.takes_untagged(&leg)) {
                 Ok(prepared) => {
                     self.stage = Stage::Queued(Box::new((leg, prepared)));
                     return;
@@ -61,6 +61,13 @@ impl Call {
         let issuer = issuer(&candidate.provider.id, candidate.slots.get(step.slot).map(AsRef::as_ref));
         let hops = candidate.timeout_ms < self.longest_timeout_ms || candidate.by_cli();
         Some(Leg { step, issuer, hops, candidate })
+    }
+
+    fn takes_untagged(&self, leg: &Leg) -> bool {
+        let slot = leg.candidate.slots.get(leg.step.slot);
+        leg.candidate.passthrough
+            || self.order.facts.owner.is_some()
+            || leg.candidate.is_written_first(slot, &self.order.decision.choice, &self.state.snapshot)
     }
 
     pub(super) fn point_at_next_cluster(&self) {
@@ -181,7 +188,7 @@ impl Leg {
     }
 }
 
-fn prepare(source: &Source, leg: &Leg) -> Result<Prepared, Unfit> {
+fn prepare(source: &Source, leg: &Leg, takes_untagged: bool) -> Result<Prepared, Unfit> {
     let (candidate, unknown) = (&leg.candidate, ModelTraits::default());
     source.request.prepare(&Target {
         wire: candidate.wire,
@@ -190,7 +197,7 @@ fn prepare(source: &Source, leg: &Leg) -> Result<Prepared, Unfit> {
         traits: candidate.provider.model_info.get(&candidate.model).map_or(&unknown, |info| &info.traits),
         passthrough: candidate.passthrough,
         issuer: &leg.issuer,
-        takes_untagged: candidate.passthrough || (leg.step.position, leg.step.slot) == (0, 0),
+        takes_untagged,
         previous_response_id: source.stored_id.as_deref().filter(|_| source.action.is_none()),
     })
 }

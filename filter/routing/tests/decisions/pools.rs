@@ -73,6 +73,24 @@ fn a_pool_moves_what_is_cooling_to_the_back_and_a_route_skips_it() {
 }
 
 #[test]
+fn only_the_account_that_is_written_first_is_taken_for_it() {
+    let leader_is_first = |live: &Live, facts: &Facts| {
+        let Decision { chain, choice, .. } = decide(&snapshot(), live, facts);
+        chain[0].is_written_first(chain[0].slots.first(), &choice, &snapshot())
+    };
+    let well = Live::assumed(&snapshot());
+    for (name, model) in [("any", "own"), ("pool/p", "m1")] {
+        let (one, two) = (format!("a/{model}#one"), format!("a/{model}#two"));
+        assert!(leader_is_first(&well, &asking(name)));
+        assert!(leader_is_first(&cooling(QuotaExhausted, &[&two]), &asking(name)));
+        assert!(!leader_is_first(&cooling(QuotaExhausted, &[&one]), &asking(name)));
+        assert!(!leader_is_first(&cooling(QuotaExhausted, &[&one, &two]), &asking(name)));
+    }
+    let seat = Some(Seat { provider: "b".into(), model: "m2".into(), slot: None });
+    assert!(!leader_is_first(&well, &Facts { seat, ..asking("pool/p") }));
+}
+
+#[test]
 fn when_all_are_cooling_the_first_to_recover_is_tried() {
     let live = cooling(Gateway5xx, &["a/own#two", "b/own", "a/own#one", "b/m5", "b/m2", "b/m3"]);
     assert_eq!(chain(&live, &asking("any")), "a/own#two");
