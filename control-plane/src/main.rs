@@ -26,6 +26,7 @@ use clap::Parser;
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    #[expect(deprecated, reason = "the provider with post-quantum key exchange is a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     cli::Cli::parse().run().await.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
