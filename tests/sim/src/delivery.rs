@@ -108,6 +108,19 @@ impl Delivery {
                 None => Self { status: 200, ..Self::refusal(wire, &Refusal::overloaded(wire)) },
             },
             Fault::Cut(at) => until(at),
+            Fault::Truncate(hundredths) => {
+                let body = Bytes::from(answer.pieces().concat());
+                Self::of(200, answer.content_type(), [body.slice(..body.len() * hundredths / 100)])
+            }
+            Fault::Garbage(at, bytes) => until(at).then(Step::Wait(GAP)).then(Step::Data(bytes.into())),
+            Fault::Flood(at, bytes, times) => std::iter::repeat_n(Bytes::from(bytes), times)
+                .fold(until(at).then(Step::Wait(GAP)), |reply, bytes| reply.then(Step::Data(bytes)))
+                .then(Step::Hang),
+            Fault::Trickle(size) => {
+                let body = answer.pieces().concat();
+                let drops = body.chunks(size).map(Bytes::copy_from_slice);
+                Self::of(200, answer.content_type(), drops).spaced(|| Step::Flush).billed(&answer)
+            }
             Fault::Empty => until(At::BeforeHeaders),
             Fault::Reset(at) => interrupted(at, vec![Step::Wait(BEFORE_RESET), Step::Reset]),
             Fault::Silence(at) => interrupted(at, vec![Step::Hang]),

@@ -28,6 +28,14 @@ pub enum Fault {
     ErrorEvent(At),
     /// A clean end with no terminal event.
     Cut(At),
+    /// A clean end after this many hundredths of the body's bytes.
+    Truncate(usize),
+    /// These bytes in place of the rest, and a clean end.
+    Garbage(At, Vec<u8>),
+    /// These bytes this many times in place of the rest, and then silence.
+    Flood(At, Vec<u8>, usize),
+    /// A proper reply, written this many bytes at a time.
+    Trickle(usize),
     /// A 200 with no body.
     Empty,
     /// A TCP reset.
