@@ -7,6 +7,7 @@ mod client;
 mod config;
 mod connect;
 mod dispatch;
+mod doctor;
 mod eval;
 mod init;
 mod keys;
@@ -21,7 +22,10 @@ mod train;
 mod up;
 mod usage;
 
+use std::io::{Write, stdout};
 use std::process::ExitCode;
+
+use clap::CommandFactory;
 
 #[derive(clap::Parser)]
 #[command(name = "turnout", version, about)]
@@ -42,6 +46,8 @@ pub enum Cli {
     Init(init::Args),
     /// Validate a configuration
     Check(check::Args),
+    /// Check Envoy, the ports, the keys and the providers, and say how to mend each
+    Doctor(doctor::Args),
     /// Read and change a running router's configuration
     Config(config::Args),
     /// Run the recorded calls through a draft configuration
@@ -66,6 +72,8 @@ pub enum Cli {
     Eval(Box<eval::Args>),
     /// Train new weights for the structural signal
     Train(train::Args),
+    /// Print the script that completes turnout's commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Guard(mcp::GuardArgs),
 }
@@ -81,6 +89,7 @@ impl Cli {
             Self::Tokens(args) => tokens::run(args).await,
             Self::Init(args) => init::run(args).await,
             Self::Check(args) => check::run(args).await,
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Config(args) => config::run(args).await,
             Self::Replay(args) => replay::run(args).await,
             Self::Resolve(args) => resolve::run(args).await,
@@ -93,7 +102,16 @@ impl Cli {
             Self::Classify(args) => classify::run(&args),
             Self::Eval(args) => eval::run(*args).await,
             Self::Train(args) => train::run(&args),
+            Self::Completions { shell } => completions(shell),
             Self::Guard(args) => mcp::guard(args).await,
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // The generator panics if it cannot write, as into a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "turnout", &mut script);
+    stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }

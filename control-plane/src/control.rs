@@ -49,8 +49,11 @@ pub struct Member {
 
 impl Control {
     pub async fn start(config_dir: &Path, state: StateDir, main_port: MainPort) -> Result<Arc<Self>> {
-        let address = main_port.address;
+        let (address, internal) = (main_port.address, main_port.internal);
         let accept = move |config: &turnout_config::Config| {
+            if config.snapshot.auth == Auth::None && internal {
+                return Err("auth is none, and --internal takes other listeners' calls: add a keys section, or set auth: external".into());
+            }
             if config.snapshot.auth == Auth::None && !address.ip().is_loopback() {
                 return Err(format!(
                     "auth is none, and {address} is not a loopback address: add a keys section, or set auth: external"

@@ -12,8 +12,8 @@ use tokio::task::{self, JoinHandle};
 use turnout_config::{Config, Sensor};
 use turnout_routing::{Name, Network, Readings, Secrets};
 
-use self::provider::Target;
-pub use self::provider::headers;
+pub use self::provider::{Examined, Target, headers};
+pub use self::sensor::read as read_network;
 use crate::knowledge::Knowledge;
 
 pub type State = (Arc<Config>, Arc<Secrets>);

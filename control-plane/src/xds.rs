@@ -1,5 +1,6 @@
 //! Envoy's listeners, routes and clusters, over one aggregated discovery stream.
 
+mod attach;
 mod bootstrap;
 mod clusters;
 mod extension;
@@ -18,6 +19,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
+pub use attach::attach;
 pub use bootstrap::{ADMIN_SOCKET, Bootstrap};
 
 use crate::control::Control;
@@ -29,6 +31,8 @@ pub struct MainPort {
     pub address: SocketAddr,
     /// Paths on Envoy's machine.
     pub certificate: Option<Certificate>,
+    /// Nothing listens on `address`: calls come from Envoy's other listeners.
+    pub internal: bool,
 }
 
 pub struct Discovery(pub Arc<Control>);

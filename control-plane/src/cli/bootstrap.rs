@@ -1,10 +1,11 @@
+use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
 use crate::state::{self, StateDir};
-use crate::xds::Bootstrap;
+use crate::xds::{Bootstrap, attach};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +21,9 @@ pub struct Args {
     /// This Envoy's name; give each its own
     #[arg(long, value_name = "NAME", default_value = "turnout")]
     node: String,
+    /// Add turnout to this bootstrap of your own, in YAML or JSON, and print the whole. The file is not changed
+    #[arg(long, value_name = "FILE")]
+    into: Option<PathBuf>,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -27,6 +31,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (host, port) = address.with_context(|| format!("--grpc {} is not HOST:PORT", args.grpc))?;
     let host = host.trim_matches(['[', ']']);
     let bootstrap = Bootstrap { node: &args.node, host, port, ca: args.grpc_ca.as_deref(), admin_socket: false };
-    println!("{:#}", bootstrap.render(&StateDir::open(&args.state)?)?);
+    let mut bootstrap = bootstrap.render(&StateDir::open(&args.state)?)?;
+    if let Some(file) = &args.into {
+        let theirs = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        bootstrap = attach(bootstrap, &theirs).with_context(|| format!("cannot add turnout to {}", file.display()))?;
+    }
+    writeln!(stdout(), "{bootstrap:#}")?;
     Ok(ExitCode::SUCCESS)
 }

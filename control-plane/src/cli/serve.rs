@@ -33,6 +33,9 @@ pub struct Args {
     /// Its private key
     #[arg(long, value_name = "FILE", requires = "listen_cert")]
     listen_key: Option<PathBuf>,
+    /// Open no port in Envoy, and take calls only from its own routes to the cluster `turnout`
+    #[arg(long, conflicts_with_all = ["listen", "listen_cert"])]
+    pub internal: bool,
     /// Where the control plane serves Envoy
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:18000")]
     grpc: SocketAddr,
@@ -89,7 +92,12 @@ impl Serving {
         let certificate = Certificate::from_flags(args.listen_cert, args.listen_key)?;
         let state = StateDir::open(&args.state)?;
         let lock = state.lock()?;
-        let control = Control::start(&args.config, state, MainPort { address: args.listen, certificate }).await?;
+        let control = Control::start(
+            &args.config,
+            state,
+            MainPort { address: args.listen, certificate, internal: args.internal },
+        )
+        .await?;
 
         let (address, mut servers) = (grpc.address, JoinSet::new());
         servers.spawn(grpc.serve(server::envoy_routes(&control)?));

@@ -2,11 +2,11 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::serve::{self, Serving};
 use crate::control::Control;
-use crate::envoy::Envoy;
+use crate::envoy::{Envoy, HOW_TO_INSTALL, Program, Release, release_of};
 use crate::xds::Bootstrap;
 
 const NODE: &str = "turnout";
@@ -21,15 +21,18 @@ pub struct Args {
     /// Envoy's worker threads [default: one per core, at most 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     workers: Option<u16>,
-    /// The Envoy program
-    #[arg(long, value_name = "PATH", env = "TURNOUT_ENVOY", default_value = "envoy")]
-    envoy: PathBuf,
+    #[command(flatten)]
+    envoy: Program,
     /// The CA of --grpc-cert, which must be valid for the address in --grpc [default: the certificate itself]
     #[arg(long, value_name = "FILE", requires = "grpc_cert")]
     grpc_ca: Option<PathBuf>,
 }
 
 pub async fn run(mut args: Args) -> Result<ExitCode> {
+    ensure!(!args.serve.internal, "--internal is for `turnout serve`, with an Envoy that has listeners of its own");
+    let program = args.envoy.path();
+    let release = release_of(&program).await.and_then(|release| release.map_or(Ok(()), Release::check));
+    release.map_err(|error| anyhow!("{error:#}; {HOW_TO_INSTALL}"))?;
     // Binding here names a taken port at once, and turns port 0 into a free one.
     let listen = args.serve.listen;
     let reserved = TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen} (--listen)"))?;
@@ -45,7 +48,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     let bootstrap = Bootstrap { node: NODE, host: &host, port: grpc.port(), ca: ca.as_deref(), admin_socket: true };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = args.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS) as u16);
-    let mut envoy = Envoy::new(&args.envoy, workers, control.state.clone(), &bootstrap.render(&control.state)?)?;
+    let mut envoy = Envoy::new(&program, workers, control.state.clone(), &bootstrap.render(&control.state)?)?;
 
     let dashboard = serving.dashboard.map(|address| format!("{dashboard_scheme}://{}", reachable(address)));
     let outcome = tokio::select! {
@@ -89,7 +92,7 @@ fn scheme(has_certificate: bool) -> &'static str {
 }
 
 /// An address to connect to, for one that was listened on.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }

@@ -42,26 +42,45 @@ pub struct Target {
     sensor: Option<SensorSource>,
 }
 
+pub struct Examined {
+    /// 0 if nothing answered.
+    pub status: u16,
+    pub ms: f64,
+    /// The bands' models that its list lacks.
+    pub unlisted: anyhow::Result<BTreeSet<Name>>,
+}
+
 impl Target {
     /// The providers that can be called on `network`. One without its key is skipped whatever a probe would say.
     pub fn all(config: &Config, secrets: &Secrets, network: Option<Network>) -> Vec<Self> {
-        let target = |provider: &Arc<Provider>| {
-            let connection = config.connections.get(&provider.id)?;
-            Some(Self {
-                id: provider.id.clone(),
-                url: models_url(provider, connection),
-                upstream: connection.upstream.clone(),
-                headers: headers(provider, connection, secrets)?,
-                offload_target: provider.offload_target,
-                // Azure lists base models, while calls name deployments.
-                models: if provider.dialect == Dialect::Azure { Bands::new() } else { provider.models.clone() },
-                interval: config.probes.interval,
-                network,
-                sensor: provider.networks.as_ref().and(config.sensor.as_ref()).map(|sensor| sensor.source.clone()),
-            })
-        };
-        let providers = config.snapshot.providers.values();
-        providers.filter(|it| it.serves_network(network) && !it.by_cli).filter_map(target).collect()
+        let providers = config.snapshot.providers.values().filter(|it| it.serves_network(network) && !it.by_cli);
+        providers.filter_map(|provider| Self::of(config, provider, secrets, network)).collect()
+    }
+
+    pub fn of(config: &Config, provider: &Provider, secrets: &Secrets, network: Option<Network>) -> Option<Self> {
+        let connection = config.connections.get(&provider.id)?;
+        Some(Self {
+            id: provider.id.clone(),
+            url: models_url(provider, connection),
+            upstream: connection.upstream.clone(),
+            headers: headers(provider, connection, secrets)?,
+            offload_target: provider.offload_target,
+            // Azure lists base models, while calls name deployments.
+            models: if provider.dialect == Dialect::Azure { Bands::new() } else { provider.models.clone() },
+            interval: config.probes.interval,
+            network,
+            sensor: provider.networks.as_ref().and(config.sensor.as_ref()).map(|sensor| sensor.source.clone()),
+        })
+    }
+
+    /// Probes once.
+    pub async fn examine(&self) -> Examined {
+        let mut seen = Probe::default();
+        let unlisted = self.probe(&mut seen).await.map(|list| {
+            let lacks = |model: &&Name| list.as_ref().is_some_and(|list| list.is_whole() && !list.holds(model));
+            self.models.values().filter(lacks).cloned().collect()
+        });
+        Examined { status: seen.status, ms: seen.ms, unlisted }
     }
 
     /// Whether a reading of the one holds for the other until the next probe.

@@ -10,6 +10,7 @@ use turnout_proto::names::{
     ATTEMPT_ROLE, FRONT_ROLE, HOP_CLUSTER, HOP_CLUSTER_HEADER, HOP_FAILED_HEADER, HOP_TIMEOUT_HEADER, SCHEME_HEADER,
 };
 
+use super::attach::ENTRANCE;
 use super::bootstrap::NodeFiles;
 use super::clusters::tunnel_name;
 use super::extension::{BUFFER_BYTES, any, count, http2_options, plugin, socket, tls_socket, typed};
@@ -43,7 +44,10 @@ pub(super) fn main(port: &MainPort, files: &NodeFiles) -> Listener {
         "http2_protocol_options": http2_options(),
         "http_filters": [wasm(FRONT_ROLE), router(json!([wasm(ATTEMPT_ROLE), { "name": "codec", "typed_config": codec }]))],
     });
-    let mut listener = listener("turnout", http(manager));
+    if port.internal {
+        return internal(ENTRANCE, http(manager));
+    }
+    let mut listener = listener(ENTRANCE, http(manager));
     listener.address = Some(socket(&port.address.ip().to_string(), port.address.port()));
     // With a shared port, a second router on the same address would start, and take half of the calls.
     listener.enable_reuse_port = Some(BoolValue { value: false });

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use envoy_types::pb::envoy::config::cluster::v3::Cluster;
+use envoy_types::pb::envoy::config::core::v3::{Node, node::UserAgentVersionType};
 use envoy_types::pb::envoy::config::listener::v3::Listener;
 use envoy_types::pb::envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse};
 use envoy_types::pb::google::protobuf::Any;
@@ -22,10 +23,12 @@ use turnout_routing::Name;
 use super::bootstrap::NodeFiles;
 use super::{clusters, listeners, routes};
 use crate::control::Control;
+use crate::envoy::Release;
 use crate::plan::{Destination, Topology};
 
 /// How often an idle rollout looks for clusters to retire, and tries a refused push again.
 const REVISIT: Duration = Duration::from_secs(10);
+const REFUSAL_DELAY: Duration = Duration::from_secs(3);
 
 type Outgoing = mpsc::Sender<Result<DiscoveryResponse, Status>>;
 
@@ -36,6 +39,13 @@ pub(super) async fn serve(control: Arc<Control>, mut incoming: Streaming<Discove
         let _ = outgoing.send(Err(refusal)).await;
         return;
     };
+    if let Some(Err(error)) = first.node.as_ref().and_then(release).map(Release::check) {
+        tracing::error!("the Envoy {node} is refused: {error}");
+        // Envoy comes straight back, and would fill both logs.
+        tokio::time::sleep(REFUSAL_DELAY).await;
+        let _ = outgoing.send(Err(Status::failed_precondition(error.to_string()))).await;
+        return;
+    }
     let subscribed = HashSet::from([first.type_url]);
     let stream = Stream { incoming, outgoing, subscribed, accepted: HashMap::new(), nonce: fresh_nonce() };
     let mut rollout = Rollout { control: &control, node: &node, files, stream, held: BTreeMap::new() };
@@ -43,6 +53,11 @@ pub(super) async fn serve(control: Arc<Control>, mut incoming: Streaming<Discove
         tracing::debug!("the xDS stream of {node} ended: {error:#}");
     }
     control.fleet.send_modify(|fleet| drop(fleet.remove(&node)));
+}
+
+fn release(node: &Node) -> Option<Release> {
+    let Some(UserAgentVersionType::UserAgentBuildVersion(build)) = &node.user_agent_version_type else { return None };
+    build.version.map(|version| Release { major: version.major_number, minor: version.minor_number })
 }
 
 /// Envoy opens a new stream with the nonces of its last one, and those must not pass for acknowledgements.
