@@ -145,6 +145,11 @@ ladders:
     - { id: medium-pool, kind: relay, spec: pool/medium }
     - { id: strongest, kind: relay, spec: simulated-messages/sim-max, note: The last resort }
 
+keys: # In the demo, each key's token is its name.
+  simulated-platform: { token_env: SIMULATED_PLATFORM, budget: { usd: 1500, per: month } }
+  simulated-research: { token_env: SIMULATED_RESEARCH, budget: { usd: 250, per: week }, rpm: 6000 }
+  simulated-services: { token_env: SIMULATED_SERVICES }
+
 smart_routing:
   enabled: true
   diagnostics: true

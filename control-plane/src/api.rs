@@ -7,6 +7,7 @@ mod dispatch;
 mod keys;
 mod offload;
 mod reply;
+mod series;
 mod smart;
 mod usage;
 mod vendor_cli;
@@ -34,6 +35,7 @@ pub fn router(control: Arc<Control>) -> Router {
         .merge(smart::routes())
         .route("/api/llm/routing/behaviour", get(usage::behaviour))
         .route("/api/llm/usage", get(usage::usage))
+        .route("/api/llm/usage/series", get(series::show))
         .route("/api/llm/calls", get(usage::calls))
         .route("/api/llm/calls/{id}", get(usage::call))
         .route("/api/llm/keys", get(keys::list))

@@ -3,18 +3,17 @@
 //! The pages hold no data, so anyone may load them. They send the operator's token as a header, and there is no cookie
 //! for another site's request to ride on.
 
+mod explain;
+
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router, middleware};
-use serde_json::Value;
-use turnout_ledger::Role;
-use turnout_routing::{Question, explain};
+use axum::routing::{get, post};
+use axum::{Router, middleware};
 
-use crate::api::{self, Query, Refusal, Visitor};
+use crate::api::{self, Refusal};
 use crate::control::Control;
 
 /// A debug build reads these from the source folder on each request.
@@ -47,7 +46,7 @@ pub fn router(control: Arc<Control>) -> Router {
     Router::new()
         .route("/", get(async || file("index.html")))
         .route("/assets/{*path}", get(async |Path(path): Path<String>| file(&path)))
-        .route("/api/llm/routing/resolve", get(resolve))
+        .route("/api/dashboard/explain", post(explain::answer))
         .with_state(control.clone())
         .merge(api::router(control))
         .layer(middleware::map_response(confine))
@@ -58,17 +57,6 @@ fn file(path: &str) -> Result<Response, Refusal> {
     let found = media_type.and_then(|(_, media_type)| Some((*media_type, Files::get(path)?)));
     let (media_type, file) = found.ok_or_else(|| Refusal::not_found("the dashboard has no such file"))?;
     Ok(([(header::CONTENT_TYPE, media_type)], file.data).into_response())
-}
-
-/// On the main port the filter answers this, and the pages cannot reach that port.
-async fn resolve(
-    State(control): State<Arc<Control>>,
-    visitor: Visitor,
-    Query(question): Query<Question>,
-) -> Result<Json<Value>, Refusal> {
-    visitor.operator(Role::Read)?;
-    let config = control.plans.borrow().config.clone();
-    explain(&config.snapshot, &control.live_for(&config), &question).map(Json).map_err(Refusal::invalid)
 }
 
 async fn confine(mut response: Response) -> Response {

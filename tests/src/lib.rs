@@ -3,6 +3,7 @@
 //! A helper that cannot do its job panics, and says what it was waiting for.
 
 mod admin;
+mod browser;
 mod call;
 mod config;
 mod mcp;
@@ -12,6 +13,7 @@ mod router;
 mod wait;
 
 pub use admin::Admin;
+pub use browser::{Browser, key};
 pub use call::{Call, body, client};
 pub use config::{chain, routing};
 pub use mcp::{Mcp, ToolReply, is_running};

@@ -206,6 +206,11 @@ impl Router {
         format!("http://{}", self.addr())
     }
 
+    /// Only `turnout up` serves it.
+    pub fn dashboard_url(&self) -> String {
+        format!("http://{}", self.ports[2].addr())
+    }
+
     pub fn config_dir(&self) -> PathBuf {
         self.folder.path().join("config")
     }

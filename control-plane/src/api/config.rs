@@ -17,6 +17,7 @@ use turnout_editor::{Draft, Edit, Error, Shown};
 use turnout_ledger::Role;
 
 use self::request::{DraftBody, PatchBody, PushBody, RollbackBody, Save};
+use self::view::Detail;
 use super::{Body, Query, Refusal, Visitor, window};
 use crate::accounts::Operator;
 use crate::control::Control;
@@ -38,10 +39,10 @@ pub fn routes() -> Router<Arc<Control>> {
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
-async fn show(State(control): State<Arc<Control>>, visitor: Visitor) -> Answer {
+async fn show(State(control): State<Arc<Control>>, visitor: Visitor, Query(detail): Query<Detail>) -> Answer {
     let operator = visitor.operator(Role::Read)?.clone();
     let loaded = control.loaded.borrow().clone();
-    Ok(Json(view::whole(&control, operator, loaded.files, loaded.config).await))
+    Ok(Json(view::whole(&control, operator, loaded.files, loaded.config, detail).await))
 }
 
 /// The body is read only once the token has been checked.
@@ -77,7 +78,12 @@ async fn draft(control: &Control, operator: &Operator, request: Request) -> Resu
     Ok(control.editing.draft(operator, edit).await?)
 }
 
-async fn preview(State(control): State<Arc<Control>>, visitor: Visitor, request: Request) -> Answer {
+async fn preview(
+    State(control): State<Arc<Control>>,
+    visitor: Visitor,
+    Query(detail): Query<Detail>,
+    request: Request,
+) -> Answer {
     let operator = visitor.operator(Role::Read)?;
     let draft = draft(&control, operator, request).await?;
     let (diff, draft) = blocking(move || (draft.diff(), draft)).await;
@@ -89,7 +95,7 @@ async fn preview(State(control): State<Arc<Control>>, visitor: Visitor, request:
         "diff": diff,
     });
     answer["config"] =
-        view::whole(&control, operator.clone(), draft.after.files.into(), draft.after.config.into()).await;
+        view::whole(&control, operator.clone(), draft.after.files.into(), draft.after.config.into(), detail).await;
     Ok(Json(answer))
 }
 

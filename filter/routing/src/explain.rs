@@ -35,7 +35,7 @@ pub struct Question {
 }
 
 impl Question {
-    fn facts(&self, snapshot: &Snapshot) -> Result<Facts, String> {
+    pub fn facts(&self, snapshot: &Snapshot) -> Result<Facts, String> {
         let named = |name: &String| snapshot.keys.get(name.as_str()).ok_or(format!("there is no key \"{name}\""));
         let key = self.key.as_ref().map(named).transpose()?.map(AsRef::as_ref);
         let band = |word: &String| {

@@ -3,17 +3,31 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use turnout_config::{Config, FALLBACK_FILE, Files, Preset, ROUTING_FILE};
 use turnout_editor::Shown;
-use turnout_routing::{Class, Complexity, Live, Network, Provider, Question, Route, Snapshot, explain};
+use turnout_routing::{Class, Complexity, Live, Network, Provider, Question, Route, Snapshot, decide, explain};
 
 use crate::accounts::Operator;
 use crate::control::Control;
 
 const CLASSES: [Class; 2] = [Class::Foreground, Class::Background];
 
-pub async fn whole(control: &Arc<Control>, operator: Operator, files: Arc<Files>, config: Arc<Config>) -> Value {
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    /// Leaves out the files' text, and gives only the outcome of each route in `resolves`.
+    brief: bool,
+}
+
+pub async fn whole(
+    control: &Arc<Control>,
+    operator: Operator,
+    files: Arc<Files>,
+    config: Arc<Config>,
+    detail: Detail,
+) -> Value {
     let shared = control.clone();
     let describe = control.editing.with(move |editor| {
         let (config, rollout, shown) = (shared.knowledge.enrich(&config), shared.rollout(), Shown::of(&files));
@@ -31,7 +45,7 @@ pub async fn whole(control: &Arc<Control>, operator: Operator, files: Arc<Files>
                 "routing": editor.dir().join(ROUTING_FILE).to_string_lossy(),
                 "fallback": editor.dir().join(FALLBACK_FILE).to_string_lossy(),
             },
-            "files": shown.files,
+            "files": (!detail.brief).then_some(shown.files),
             "documents": shown.documents,
             "providers": snapshot.providers.values().map(provider).collect::<Value>(),
             "routes": routes(snapshot),
@@ -39,7 +53,7 @@ pub async fn whole(control: &Arc<Control>, operator: Operator, files: Arc<Files>
             "semanticRouting": semantic_routing(snapshot, &written["semantic_routing"]),
             "classifier": camel_case(&written["classifier"]),
             "fallback": fallback(snapshot),
-            "resolves": resolves(snapshot, &live),
+            "resolves": resolves(snapshot, &live, detail),
             "runtime": {
                 "network": Network::name_or_unknown(live.network),
                 "reachable": reachable,
@@ -122,16 +136,26 @@ fn fallback(snapshot: &Snapshot) -> Value {
     })
 }
 
-fn resolves(snapshot: &Snapshot, live: &Live) -> Map<String, Value> {
+fn resolves(snapshot: &Snapshot, live: &Live, detail: Detail) -> Map<String, Value> {
     // No route can be written for a job with brackets in it.
     let defaults = CLASSES.map(|class| (format!("defaults.{}", class.name()), format!("{class}-(other)")));
     let routes = snapshot.routes.keys().map(|key| (key.to_string(), key.to_string()));
     let resolve = |(name, key): (String, String)| {
         let (job, agent) = key.split_once('/').map_or((&*key, None), |(job, agent)| (job, Some(agent.to_owned())));
         let question = Question { job: Some(job.to_owned()), agent, ..Question::default() };
-        Some((name, explain(snapshot, live, &question).ok()?))
+        let answer = if detail.brief { outcome } else { explain };
+        Some((name, answer(snapshot, live, &question).ok()?))
     };
     routes.chain(defaults).filter_map(resolve).collect()
+}
+
+fn outcome(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<Value, String> {
+    let decision = decide(snapshot, live, &question.facts(snapshot)?);
+    Ok(json!({
+        "chain": decision.chain.iter().map(ToString::to_string).collect::<Value>(),
+        "offloadedFrom": decision.offloaded_from,
+        "refusal": decision.refusal.as_ref().map(ToString::to_string),
+    }))
 }
 
 /// Of its own keys alone.

@@ -8,6 +8,8 @@ use turnout_tests::{Call, Fault, Provider, Router, Usage, Wire, eventually};
 pub const CALLS: usize = 150;
 pub const PAST_DAYS: usize = 30;
 
+pub const KEYS: [&str; 3] = ["simulated-platform", "simulated-research", "simulated-services"];
+
 const ASKS: [&str; 5] = [
     "What is the capital of Portugal?",
     "Write a function that merges two sorted lists, with tests.",
@@ -30,7 +32,8 @@ pub async fn send(router: &Router, providers: &[Provider], flaky: &Provider) {
             flaky.fail_next(1, Fault::Status(503));
         }
         let call = call(router, turn, processes[turn * 7 / 10 % processes.len()]);
-        let reply = call.header("x-project", "simulated").send().await;
+        let key = KEYS[if (4..9).contains(&(turn % 10)) { 2 } else { turn % 3 / 2 }];
+        let reply = call.bearer(key).header("x-project", "simulated").send().await;
         last = reply.header("x-turnout-request-id").unwrap_or_default().to_owned();
     }
     flaky.heal();
