@@ -74,7 +74,7 @@ async fn a_sync_fills_pools_and_prices_without_a_restart_and_a_failed_source_kee
     let newer = format!("openrouter={}", serve("200 OK", models(&scored)));
     let page = format!("bfcl={}", serve("200 OK", "<html>Sign in</html>".to_owned()));
     let output = sync(&[&newer, &page]).await.ok();
-    assert!(output.stderr.contains("it is an HTML page, and not the data; keeping its data of"), "{output:?}");
+    assert!(output.stderr.contains("it is an HTML page, and not the data (keeping its data of"), "{output:?}");
     eventually("the new model to lead", async || head().await == "x/best").await;
     let output = sync(&[&format!("openrouter={}", serve("503 Service Unavailable", String::new()))]).await;
     assert!(output.code == Some(1) && output.stderr.contains("it answered 503"), "{output:?}");

@@ -1,13 +1,13 @@
 //! What is kept from one sync to the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use turnout_config::Effort;
 use turnout_routing::{Name, Price};
 
 use crate::calibration::Anchors;
-use crate::{Ratings, Signal, Signals, Source};
+use crate::{Ratings, Signal, Signals, Source, name};
 
 /// A member stays in an effort pool until it is more than this far below the floor.
 const HYSTERESIS: f64 = 2.0;
@@ -59,8 +59,9 @@ pub struct Listing {
 impl Catalog {
     /// Each model's signals. Of two sources for one signal, the later in [`Source::ALL`] is its publisher.
     pub(crate) fn signals(&self) -> BTreeMap<&str, Signals> {
-        let mut merged = BTreeMap::<&str, Signals>::new();
+        let (mut merged, mut spellings) = (BTreeMap::<&str, Signals>::new(), HashMap::new());
         for (name, signals) in self.sources.values().flat_map(|edition| &edition.scores) {
+            let name = *spellings.entry(name::key(name)).or_insert(name.as_str());
             merged.entry(name).or_default().extend(signals);
         }
         merged

@@ -74,7 +74,7 @@ impl Index {
         for (source, edition) in &catalog.sources {
             for (id, listing) in edition.listings.values().flatten() {
                 // A free edition has its own price and limits, so it stands for no other.
-                references.entry(name::normal(id)).or_insert_with(|| (*source, listing.clone()));
+                references.entry(name::key(&name::normal(id))).or_insert_with(|| (*source, listing.clone()));
             }
         }
         Self { ratings: Ratings::new(&catalog), catalog, references }
@@ -114,8 +114,9 @@ impl Index {
         });
         let mut listings = vec![(Origin::Observed, false, &observed), (Origin::Config, false, &written)];
         listings.extend(published.iter().filter_map(|(origin, it)| Some((*origin, false, it.get(&spec.model)?))));
-        let reference =
-            [name::normal(&spec.model), name::sku(&spec.model)].iter().find_map(|it| self.references.get(it));
+        let reference = [name::normal(&spec.model), name::sku(&spec.model)]
+            .iter()
+            .find_map(|it| self.references.get(&name::key(it)));
         listings.extend(reference.map(|(source, listing)| (Origin::Synced(*source), true, listing)));
 
         let rating = self.ratings.find(&spec.model);

@@ -67,12 +67,12 @@ const OPENROUTER: Columns = Columns {
 pub fn import(source: Source, bytes: &[u8]) -> Result<Import> {
     let mut import = Import::default();
     match source {
-        Source::Bfcl => import.scores(&rows::csv(bytes)?, &BFCL)?,
-        Source::ArenaHard => import.scores(&rows::csv(bytes)?, &ARENA_HARD)?,
+        Source::Bfcl => import.scores(&rows::csv(bytes, BFCL.name)?, &BFCL)?,
+        Source::ArenaHard => import.scores(&rows::csv(bytes, ARENA_HARD.name)?, &ARENA_HARD)?,
         Source::Aider => import.scores(&rows::yaml(bytes)?, &AIDER)?,
         Source::ArtificialAnalysis => import.scores(&rows::data(bytes)?, &ARTIFICIAL_ANALYSIS)?,
         Source::Lmarena => {
-            let mut rows = rows::parquet_or_csv(bytes)?;
+            let mut rows = rows::parquet_or_csv(bytes, LMARENA.name)?;
             rows.retain(|row| field(row, "category").is_none_or(|category| category == "overall"));
             import.scores(&rows, &LMARENA)?;
         }

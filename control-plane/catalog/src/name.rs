@@ -23,3 +23,8 @@ pub(crate) fn sku(id: &str) -> String {
 pub(crate) fn says_free(id: &str) -> bool {
     FREE_SUFFIXES.iter().any(|suffix| id.ends_with(suffix))
 }
+
+/// What names are looked up by. Slugs have no dots, so `gpt-4-1` is `gpt-4.1`.
+pub(crate) fn key(normal: &str) -> String {
+    normal.replace('.', "-")
+}

@@ -93,7 +93,7 @@ impl Ratings {
                 dimensions,
                 imputed,
             };
-            by_name.insert(name.to_owned(), rating);
+            by_name.insert(name::key(name), rating);
         }
         let mut names: Vec<&str> = by_name.keys().map(String::as_str).collect();
         names.sort_by_key(|name| name.len());
@@ -106,8 +106,8 @@ impl Ratings {
 
     /// The rating for a host's model id.
     pub fn find(&self, id: &str) -> Option<(&Rating, Match)> {
-        let sku = name::sku(id);
-        if let Some(rating) = self.by_name.get(&name::normal(id)).or_else(|| self.by_name.get(&sku)) {
+        let sku = name::key(&name::sku(id));
+        if let Some(rating) = self.by_name.get(&name::key(&name::normal(id))).or_else(|| self.by_name.get(&sku)) {
             return Some((rating, Match::Exact));
         }
         let at = memchr::memmem::find(self.names.as_bytes(), sku.as_bytes()).filter(|_| sku.len() >= SHORTEST_FUZZY)?;

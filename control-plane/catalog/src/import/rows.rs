@@ -33,34 +33,52 @@ pub fn yaml(bytes: &[u8]) -> Result<Vec<Value>> {
     serde_yaml::from_str(&text(bytes)?).context("it is not a YAML list of results")
 }
 
-pub fn csv(bytes: &[u8]) -> Result<Vec<Value>> {
+/// The header is the first line that has a column `named`. A spreadsheet may put titles above it.
+pub fn csv(bytes: &[u8], named: &str) -> Result<Vec<Value>> {
     let text = text(bytes)?;
-    let first_line = text.trim_start().lines().next().unwrap_or_default();
-    let delimiter = b",;\t".iter().copied().find(|it| first_line.as_bytes().contains(it)).unwrap_or(b',');
-    let mut reader =
-        csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).trim(csv::Trim::All).from_reader(text.as_bytes());
+    let heads = |line: &str, delimiter: u8| {
+        line.split(char::from(delimiter)).any(|cell| cell.trim().trim_matches('"').trim().eq_ignore_ascii_case(named))
+    };
+    let mut lines = text.split_inclusive(['\r', '\n']).scan(0, |end, line| {
+        *end += line.len();
+        Some((*end - line.len(), line))
+    });
+    let found = lines.find_map(|(at, line)| Some((at, *b",;\t".iter().find(|it| heads(line, **it))?)));
+    let (start, delimiter) = found.with_context(|| format!("it has no \"{named}\" column; has the format changed?"))?;
+    let (titles, table) = text.split_at(start);
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(table.as_bytes());
     let header = reader.headers()?.clone();
-    ensure!(header.len() > 1, "its first line is not a list of columns");
     let mut rows = Vec::new();
     for record in reader.records() {
         let record = record.context("it is not valid CSV")?;
         if record.iter().any(|cell| !cell.is_empty()) {
-            let line = record.position().map_or(0, csv::Position::line);
+            let line = record.position().map_or(0, csv::Position::line) + titles.matches('\n').count() as u64;
             ensure!(
                 record.len() == header.len(),
-                "line {line} has {} cells, and the first {}",
+                "line {line} has {} cells, and the header {}",
                 record.len(),
                 header.len()
             );
-            rows.push(header.iter().zip(&record).collect());
+            let cell = |cell: &str| if delimiter == b';' { with_decimal_point(cell) } else { cell.to_owned() };
+            rows.push(header.iter().zip(record.iter().map(cell)).collect());
         }
     }
     Ok(rows)
 }
 
-pub fn parquet_or_csv(bytes: &[u8]) -> Result<Vec<Value>> {
+/// Spreadsheets use semicolons where the comma is the decimal mark.
+fn with_decimal_point(cell: &str) -> String {
+    let pointed = cell.replacen(',', ".", 1);
+    if super::number(&pointed.as_str().into()).is_some() { pointed } else { cell.to_owned() }
+}
+
+pub fn parquet_or_csv(bytes: &[u8], named: &str) -> Result<Vec<Value>> {
     if !bytes.starts_with(b"PAR1") {
-        return csv(bytes);
+        return csv(bytes, named);
     }
     // The reader panics on some damaged files.
     let read = std::panic::catch_unwind(|| parquet(bytes)).ok().context("it is a damaged Parquet file")?;

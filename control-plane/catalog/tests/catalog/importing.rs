@@ -48,7 +48,13 @@ fn a_models_best_row_counts_and_a_missing_figure_is_unknown() {
         "heron-mini-thinking": { "bfcl_overall": 40.0 },
         "stilt": { "bfcl_irrelevance": 50.0 },
     });
-    for text in [BFCL.to_owned(), format!("\u{feff}{}  \r\n", BFCL.replace('\n', "\r\n")), BFCL.replace(',', ";")] {
+    let from_a_spreadsheet = format!("sep=;\nResults, by model;;;\n\n{}", BFCL.replace(',', ";").replace('.', ","));
+    for text in [
+        from_a_spreadsheet,
+        BFCL.to_owned(),
+        format!("\u{feff}{}  \r\n", BFCL.replace('\n', "\r\n")),
+        BFCL.replace(',', ";"),
+    ] {
         assert_eq!(scores(Source::Bfcl, text), expected);
     }
     assert_eq!(

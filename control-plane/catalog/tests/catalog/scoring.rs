@@ -104,3 +104,16 @@ fn fit_blends_capability_operations_and_metadata_and_takes_unknowns_as_neutral()
     let meta = 0.8 * 50.0 + 0.15 * 100.0;
     assert_near(fit("wren", &seen).fit, 0.75 * 71.0 + 0.2 * (runtime + stability) / 2.0 + 0.05 * meta);
 }
+
+#[test]
+fn a_slug_and_a_dotted_version_are_one_model() {
+    let mut catalog = calibrated();
+    publish(&mut catalog, "wren-2-5", &[(AaCoding, 60.0)]);
+    let bfcl = &mut catalog.sources.entry(Source::Bfcl).or_default().scores;
+    bfcl.insert("wren-2.5".into(), [(BfclOverall, 70.0)].into());
+    let ratings = Ratings::new(&catalog);
+    for id in ["birds/Wren-2.5", "wren-2-5:free"] {
+        let (rating, matched) = ratings.find(id).unwrap();
+        assert_eq!((&*rating.name, rating.signals.len(), matched), ("wren-2.5", 2, Match::Exact));
+    }
+}

@@ -93,7 +93,8 @@ pub async fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
                 warnings
             }
             Err(error) => {
-                let kept = catalog.sources.get(&source).map(|last| format!("; keeping its data of {}", last.synced_at));
+                let kept =
+                    catalog.sources.get(&source).map(|last| format!(" (keeping its data of {})", last.synced_at));
                 eprintln!("{progress}: failed");
                 vec![format!("{error:#}{}", kept.unwrap_or_default())]
             }
@@ -108,6 +109,10 @@ pub async fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     catalog.settle();
     store::write(state, &catalog)?;
     ensure!(synced > 0, "no source could be read");
-    println!("synced {synced} of {} sources; {} models qualify for effort pools", places.len(), catalog.efforts.len());
+    println!(
+        "synced {synced} of {} sources; models that qualify for effort pools: {}",
+        places.len(),
+        catalog.efforts.len()
+    );
     Ok(ExitCode::SUCCESS)
 }
