@@ -20,6 +20,7 @@ mod telemetry;
 mod watch;
 mod xds;
 
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -29,7 +30,11 @@ async fn main() -> ExitCode {
     #[expect(deprecated, reason = "the provider with post-quantum key exchange is a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     cli::Cli::parse().run().await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // Whoever read the output, such as `head`, has had enough of it.
+        let unread = error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe);
+        if !unread || error.chain().count() > 1 {
+            eprintln!("error: {error:#}");
+        }
         ExitCode::FAILURE
     })
 }

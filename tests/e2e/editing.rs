@@ -146,6 +146,19 @@ async fn the_command_line_pulls_pushes_drains_and_rolls_back() {
     assert_eq!(config(&["status"]).await.ok().stdout.matches(&router.config_version().await).count(), 2);
 }
 
+#[tokio::test]
+async fn a_folder_without_a_fallback_file_is_pulled_and_pushed_back_as_it_is() {
+    let alpha = Provider::start("alpha", Wire::Chat);
+    let mut router = Router::builder(&routing(&[&alpha]), "").stopped();
+    drop(fs::remove_file(router.config_dir().join("llm-fallback.yaml")));
+    router.launch().await;
+    router.cli(&["config", "pull", "draft"]).await.ok();
+    assert!(!router.config_dir().with_file_name("draft").join("llm-fallback.yaml").exists());
+    let pushed = router.cli(&["config", "push", "draft"]).await.ok();
+    assert!(pushed.stdout.starts_with("no change") && pushed.stderr.is_empty(), "{pushed:?}");
+    assert!(router.cli(&["config", "patch", "routes.a.provider: alpha"]).await.stderr.contains("no dotted paths"));
+}
+
 /// Each pair names one provider in both files, so a pair of two versions is not valid.
 #[tokio::test]
 async fn a_kill_in_mid_save_leaves_a_whole_pair() {

@@ -158,5 +158,6 @@ async fn subagents_follow_their_directive_or_their_clients_offload_rule() {
     assert!(cheap.requests().iter().all(|request| !request.mentions("subscription") && !request.mentions("@relay")));
     assert_eq!(router.cli(&["offload", "off", "--json"]).await.ok().json()["enabled"], false);
     assert_eq!(served(subagent).await, "main/claude-opus-5");
-    assert!(router.cli(&["offload"]).await.ok().stdout.contains("haiku -> pool/low"));
+    assert!(router.cli(&["offload", "claud", "off"]).await.ok().stderr.contains("is not one of claude"));
+    assert!(router.cli(&["offload", "claude"]).await.ok().stdout.contains("haiku -> pool/low"));
 }

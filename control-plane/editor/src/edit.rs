@@ -72,7 +72,7 @@ pub fn push(current: &Files, routing: Option<&str>, fallback: Option<&str>) -> R
     let restore = |text| Hidden::of(&current.routing).unwrap_or_default().restore(text);
     Ok(Files {
         routing: routing.map(restore).transpose()?.unwrap_or_else(|| current.routing.clone()),
-        fallback: fallback.map(str::to_owned).or_else(|| current.fallback.clone()),
+        fallback: fallback.map_or_else(|| current.fallback.clone(), |text| fallback_file(text.to_owned(), current)),
     })
 }
 
@@ -85,6 +85,11 @@ pub fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files
     let fallback = patch::apply(FALLBACK_FILE, current.fallback.as_deref().unwrap_or_default(), fallback)?;
     Ok(Files {
         routing: if routing == hidden.text { current.routing.clone() } else { hidden.restore(&routing)? },
-        fallback: Some(fallback).filter(|text| !text.is_empty() || current.fallback.is_some()),
+        fallback: fallback_file(fallback, current),
     })
+}
+
+/// An empty text makes no file where there is none.
+fn fallback_file(text: String, current: &Files) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty() || current.fallback.is_some())
 }

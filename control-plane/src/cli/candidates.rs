@@ -22,6 +22,9 @@ const BOARDS: [(&str, &str); 7] = [
 const LEGEND: &str = "\
 CAP/4c5p: 4 capability signals of 5 published. neut: no evidence. ?: a fuzzy name match.
 ~: another host's figure for the same model. !: a ceiling that the deployment stated itself.";
+const NO_MODELS: &str = "\
+No model is in use here. One joins an effort pool if it is free, takes tools, and reaches the floor with three published
+signals. `turnout catalog show` gives each model's effort, and `turnout candidates --all` its price.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,10 +63,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let state = [breaker(&row["breaker"]), quota(&row["quota"])];
         credentials.push(words.into_iter().chain(state).chain(figures.map(|it| decimals(it, 0))));
     }
-    models.print(out)?;
-    writeln!(out)?;
-    credentials.print(out)?;
-    writeln!(out, "\n{LEGEND}")?;
+    if previous.is_null() {
+        writeln!(out, "{NO_MODELS}")?;
+    } else {
+        models.print(out)?;
+        writeln!(out)?;
+        credentials.print(out)?;
+        writeln!(out, "\n{LEGEND}")?;
+    }
     for (source, warnings) in answer["catalog"]["warnings"].as_object().into_iter().flatten() {
         items(warnings).try_for_each(|warning| writeln!(out, "warning: {source}: {}", printable(&cell(warning))))?;
     }

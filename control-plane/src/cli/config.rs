@@ -138,7 +138,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         Command::Patch { patch, fallback, save } => {
             let patch: Value = serde_yaml::from_str(&patch).context("the patch is not YAML or JSON")?;
-            ensure!(patch.is_object(), "a patch is a map, such as 'routes: {{bg-title: {{provider: acme}}}}'");
+            let nested = patch.as_object().is_some_and(|keys| keys.keys().all(|key| !key.contains('.')));
+            ensure!(
+                nested,
+                "a patch is a map of maps, with no dotted paths, such as 'routes: {{bg-title: {{provider: acme}}}}'"
+            );
             let body = json!({ "merge": { (if fallback { "fallback" } else { "routing" }): patch } });
             return Ok(save.status(&session.save(Kind::Patch, body, &save).await?));
         }

@@ -67,6 +67,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let Args { lane, after, model, tier, client, exhausted, outcome, ttl_ms, retry_after_ms, platform, .. } = args;
     args.task.as_deref().map(check_task).transpose().map_err(|error| anyhow!(error))?;
     ensure!(args.task.is_some() || !args.next_command, "--next-command needs a task: give it with -t");
+    ensure!(!lane.as_ref().is_some_and(|it| it.contains(' ')), "a lane's id has no spaces; give the task with -t");
     let router = args.remote.client()?;
     let clear = args.clear.map(|lane| lane.map_or(Clear::All(true), Clear::Lane));
     if exhausted.is_some() || clear.is_some() {

@@ -12,6 +12,9 @@ use super::client::Remote;
 use super::table::{Table, cell};
 use crate::api::Switch;
 
+/// An agent may have any name, but any other is more likely a slip.
+const CLIENTS: [&str; 5] = ["claude", "codex", "opencode", "openai", "default"];
+
 #[derive(clap::Args)]
 #[command(override_usage = "turnout offload [CLIENT] [on|off] [OPTIONS]")]
 pub struct Args {
@@ -31,15 +34,21 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let words: Vec<&str> = args.words.iter().map(String::as_str).collect();
     let switch = match words[..] {
-        [] | ["status"] => None,
         [state @ ("on" | "off")] => Some((state, None)),
         [client, state @ ("on" | "off")] | [state @ ("on" | "off"), client] => Some((state, Some(client.to_owned()))),
+        [] | [_] | [_, "status"] if words.first().is_none_or(|it| *it == "status" || CLIENTS.contains(it)) => None,
         _ => bail!("expected on or off, as in `turnout offload claude on`"),
     };
     ensure!(switch.is_some() || args.scope.is_none(), "--scope goes with on or off");
     let router = args.remote.client()?;
     let request = match switch {
         Some((state, client)) => {
+            if let Some(client) = client.as_ref().filter(|client| !CLIENTS.contains(&client.as_str())) {
+                eprintln!(
+                    "warning: {client:?} is not one of {}; it covers only an agent of that name",
+                    CLIENTS.join(", ")
+                );
+            }
             router.request(Method::POST, "/offload").json(&Switch { enabled: state == "on", client, scope: args.scope })
         }
         None => router.request(Method::GET, "/offload"),

@@ -210,3 +210,9 @@ fn a_secret_in_the_wrong_place_is_refused_and_not_repeated() {
     }
     assert!(!format!("{:?}", valid(&with("impl: openai, headers: { a: hunter2 }"), "")).contains("hunter2"));
 }
+
+#[test]
+fn a_preset_in_another_spelling_is_pointed_out() {
+    let config = valid(&file("b: { impl: Anthropic, base_url: 'https://b.example', models: { small: s } }", ""), "");
+    only(&config.warnings, "providers.b.impl", "the preset is \"anthropic\"");
+}

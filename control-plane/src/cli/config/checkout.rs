@@ -27,8 +27,9 @@ pub fn write(dir: &Path, answer: &Value) -> Result<()> {
     for path in [ROUTING_FILE, FALLBACK_FILE].map(|name| dir.join(name)) {
         ensure!(path.symlink_metadata().is_err(), "{} exists; pull into a new folder", path.display());
     }
-    let written = fs::create_dir_all(dir)
-        .and_then(|()| texts.iter().try_for_each(|(name, text)| fs::write(dir.join(name), text)));
+    let mut texts = texts.iter().filter(|(_, text)| !text.is_empty());
+    let written =
+        fs::create_dir_all(dir).and_then(|()| texts.try_for_each(|(name, text)| fs::write(dir.join(name), text)));
     written.with_context(|| format!("cannot write to {}", dir.display()))
 }
 
