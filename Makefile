@@ -3,15 +3,21 @@
 export TURNOUT_CACHE ?= $(HOME)/.cache/turnout
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PROGRAMS := -p turnout -p turnout-tests --bins
-SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh)
+SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh envoy/*.sh)
 PYTHON := $(wildcard tests/*/*.py)
 
 .PHONY: build demo bench bench-calls bench-catalog bench-dispatch bench-ledger bench-replay test test-clients test-model lint
 .PHONY: bench-binaries test-binaries wasm-target envoy grpcurl prometheus linters clients model
+.PHONY: dist test-dist packaging container-tools node
 .NOTPARALLEL:
 
 build: wasm-target
 	cargo build --locked --release -p turnout
+
+dist: wasm-target packaging
+	rm -f dist/turnout-*
+	$(TURNOUT_CACHE)/packaging/bin/maturin build --release --out dist
+	cp $(TARGET)/wasm/wasm32-wasip1/filter/turnout_plugin.wasm dist/turnout-filter.wasm
 
 demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)
@@ -37,11 +43,14 @@ bench-replay: bench-binaries
 bench-binaries: wasm-target
 	cargo build --locked --release $(PROGRAMS) -p turnout-catalog -p turnout-ledger -p turnout-replay --examples
 
-test: lint test-binaries grpcurl prometheus
+test: node grpcurl container-tools prometheus lint test-binaries
 	cargo test --locked --workspace --no-fail-fast
 	tools/test-wasm
 
-test-clients: test-binaries clients
+test-dist: dist test-binaries
+	tools/test-dist
+
+test-clients: node test-binaries clients
 	cargo test --locked --workspace --test clients -- $(ARGS)
 
 test-model: test-binaries model
@@ -64,5 +73,5 @@ test-binaries: wasm-target envoy
 wasm-target:
 	@tools/add-wasm-target
 
-envoy grpcurl prometheus linters clients model:
+envoy grpcurl prometheus linters clients model packaging container-tools node:
 	@tools/install $@
