@@ -2,11 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
-use sqlx::error::BoxDynError;
-use sqlx::sqlite::{SqliteArguments, SqliteRow};
-use sqlx::{Arguments, Row};
 
-use crate::column::{Column, row, words};
+use crate::column::{Column, row, unreadable, words};
+use crate::sql::{Row, Value};
 use crate::totals::usd;
 
 row! {
@@ -211,14 +209,14 @@ impl Call {
 }
 
 impl Column for Trail {
-    fn bind(&self, arguments: &mut SqliteArguments) -> Result<(), BoxDynError> {
+    fn value(&self) -> Value {
         let mut json = Vec::with_capacity(512);
-        serde_json::to_writer(&mut json, self)?;
-        arguments.add(String::from_utf8(json)?)
+        let written = serde_json::to_writer(&mut json, self).ok().and_then(|()| str::from_utf8(&json).ok());
+        written.unwrap_or("{}").into()
     }
 
-    fn read(row: &SqliteRow, name: &str) -> sqlx::Result<Self> {
-        serde_json::from_str(row.try_get(name)?).map_err(|error| sqlx::Error::Decode(error.into()))
+    fn read(row: &Row, name: &str) -> sqlx::Result<Self> {
+        serde_json::from_str(row.get(name)?).map_err(unreadable)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::str::FromStr;
 
 use foldhash::HashSet;
-use sqlx::sqlite::SqliteArguments;
-use sqlx::{Arguments, AssertSqlSafe, QueryBuilder, Row, SqliteConnection};
 
-use crate::{Call, Error, Ledger, Outcome, Window};
+use crate::database::Transaction;
+use crate::spend::Spending;
+use crate::sql::{Sql, list, sql};
+use crate::{Call, Error, Ledger, Outcome, Window, rollup};
 
 #[derive(Clone, Debug, Default)]
 pub struct CallFilter {
@@ -51,23 +52,21 @@ impl FromStr for Cursor {
 
 impl Ledger {
     pub async fn call(&self, id: &str) -> Result<Option<Call>, Error> {
-        let row = sqlx::query("SELECT * FROM calls WHERE id = ?").bind(id).fetch_optional(&self.readers).await?;
+        let row = self.db.row(sql("SELECT * FROM calls WHERE id = ?").bind(id)).await?;
         Ok(row.as_ref().map(Call::read).transpose()?)
     }
 
     pub async fn calls(&self, filter: &CallFilter, after: Option<&Cursor>, limit: u32) -> Result<Page, Error> {
         let until_ms = after.map_or(i64::MAX, |cursor| cursor.started_ms.saturating_add(1)).min(filter.window.until_ms);
-        let mut query = QueryBuilder::new("SELECT * FROM calls WHERE started_ms >= ");
-        query.push_bind(filter.window.since_ms).push(" AND started_ms < ").push_bind(until_ms);
+        let mut query = within(Window { until_ms, ..filter.window });
         if let Some(cursor) = after {
-            query.push(" AND (started_ms < ").push_bind(cursor.started_ms);
-            query.push(" OR id < ").push_bind(&cursor.id).push(")");
+            query = query.then(" AND (started_ms < ? OR id < ?)").bind(cursor.started_ms).bind(&cursor.id);
         }
         if filter.key.as_ref().is_some_and(|key| !key.is_empty()) {
-            query.push(" AND key != ''"); // Lets SQLite use the partial index.
+            query = query.then(" AND key != ''"); // Lets SQLite use the partial index.
         }
         if let Some(judge) = filter.judge {
-            query.push(if judge { " AND operation = 'judge'" } else { " AND operation != 'judge'" });
+            query = query.then(if judge { " AND operation = 'judge'" } else { " AND operation != 'judge'" });
         }
         for (column, wanted) in [
             ("key", filter.key.as_deref()),
@@ -76,11 +75,11 @@ impl Ledger {
             ("outcome", filter.outcome.map(Outcome::name)),
         ] {
             if let Some(wanted) = wanted {
-                query.push(format_args!(" AND {column} = ")).push_bind(wanted);
+                query = query.then(&format!(" AND {column} = ?")).bind(wanted);
             }
         }
-        query.push(" ORDER BY started_ms DESC, id DESC LIMIT ").push_bind(i64::from(limit) + 1);
-        let rows = query.build().fetch_all(&self.readers).await?;
+        let query = query.then(" ORDER BY started_ms DESC, id DESC LIMIT ?").bind(i64::from(limit) + 1);
+        let rows = self.db.rows(query).await?;
         let calls = rows.iter().take(limit as usize).map(Call::read).collect::<Result<Vec<_>, _>>()?;
         let last = calls.last().filter(|_| rows.len() > calls.len());
         let next = last.map(|call| Cursor { started_ms: call.started_ms, id: call.id.clone() });
@@ -88,32 +87,24 @@ impl Ledger {
     }
 }
 
-/// Drops the calls that the ledger already has, and repeats among the rest.
-pub async fn keep_new(db: &mut SqliteConnection, calls: &mut Vec<Call>) -> sqlx::Result<()> {
-    let ids = serde_json::to_string(&calls.iter().map(|call| &call.id).collect::<Vec<_>>());
-    let known = sqlx::query("SELECT calls.id FROM json_each(?) AS sent CROSS JOIN calls ON calls.id = sent.value")
-        .bind(ids.map_err(|error| sqlx::Error::Encode(error.into()))?)
-        .fetch_all(db)
-        .await?;
-    let mut seen = known.iter().map(|row| row.try_get(0)).collect::<Result<HashSet<&str>, _>>()?;
-    let mut is_new = calls.iter().map(|call| seen.insert(&call.id)).collect::<Vec<_>>().into_iter();
-    calls.retain(|_| is_new.next() == Some(true));
-    Ok(())
+pub fn within(window: Window) -> Sql {
+    sql("SELECT * FROM calls WHERE started_ms >= ? AND started_ms < ?").bind(window.since_ms).bind(window.until_ms)
 }
 
-pub async fn insert(db: &mut SqliteConnection, mut calls: &[Call]) -> sqlx::Result<()> {
-    let columns = Call::COLUMNS.join(",");
-    let values = format!("({})", vec!["?"; Call::COLUMNS.len()].join(","));
-    while !calls.is_empty() {
-        // Powers of two, so that a few prepared statements serve batches of every size.
-        let (chunk, rest) = calls.split_at(1 << calls.len().ilog2().min(8));
-        let mut arguments = SqliteArguments::default();
-        arguments.reserve(chunk.len() * Call::COLUMNS.len(), 0);
-        chunk.iter().try_for_each(|call| call.bind(&mut arguments))?;
-        // OR FAIL spares SQLite a statement journal. The whole transaction is rolled back on an error anyway.
-        let sql = format!("INSERT OR FAIL INTO calls ({columns}) VALUES {}", vec![&*values; chunk.len()].join(","));
-        sqlx::query_with(AssertSqlSafe(sql), arguments).execute(&mut *db).await?;
-        calls = rest;
-    }
-    Ok(())
+/// Leaves in `calls` those that are new, and writes them with their roll-ups, their spend and `spending`.
+pub async fn add(db: &mut Transaction, calls: &mut Vec<Call>, mut spending: Spending) -> sqlx::Result<()> {
+    let known = db.known_ids("calls", list(calls.iter().map(|call| &call.id))).await?;
+    let mut seen = known.iter().map(|row| row.get(0)).collect::<Result<HashSet<&str>, _>>()?;
+    let mut is_new = calls.iter().map(|call| seen.insert(&call.id)).collect::<Vec<_>>().into_iter();
+    calls.retain(|_| is_new.next() == Some(true));
+    insert(db, calls).await?;
+    spending.charge(calls);
+    spending.save(db).await
+}
+
+pub async fn insert(db: &mut Transaction, calls: &[Call]) -> sqlx::Result<()> {
+    // OR FAIL spares SQLite a statement journal. The whole transaction is rolled back on an error anyway.
+    let head = format!("INSERT OR FAIL INTO calls ({})", Call::COLUMNS.join(","));
+    db.insert([&head, ""], calls, Call::add_values).await?;
+    rollup::append(db, calls).await
 }

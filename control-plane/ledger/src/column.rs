@@ -1,41 +1,60 @@
 //! How each kind of field is kept in a column.
 
-use std::sync::Arc;
-
-use sqlx::error::BoxDynError;
-use sqlx::sqlite::{SqliteArguments, SqliteRow};
-use sqlx::{Arguments, Row};
+use crate::sql::{Row, Value};
 
 pub trait Column: Sized {
-    fn bind(&self, arguments: &mut SqliteArguments) -> Result<(), BoxDynError>;
-    fn read(row: &SqliteRow, name: &str) -> sqlx::Result<Self>;
+    fn value(&self) -> Value;
+    fn read(row: &Row, name: &str) -> sqlx::Result<Self>;
+}
+
+pub fn unreadable(error: impl Into<sqlx::error::BoxDynError>) -> sqlx::Error {
+    sqlx::Error::Decode(error.into())
 }
 
 impl Column for String {
-    fn bind(&self, arguments: &mut SqliteArguments) -> Result<(), BoxDynError> {
-        // sqlx allocates twice for a `&str`. This allocates once, and not at all for empty text.
-        arguments.add(if self.is_empty() { Arc::<str>::default() } else { Arc::from(self.as_str()) })
+    fn value(&self) -> Value {
+        self.into()
     }
 
-    fn read(row: &SqliteRow, name: &str) -> sqlx::Result<Self> {
-        row.try_get(name)
+    fn read(row: &Row, name: &str) -> sqlx::Result<Self> {
+        row.get(name)
     }
 }
 
-macro_rules! plain {
+impl Column for bool {
+    fn value(&self) -> Value {
+        i64::from(*self).into()
+    }
+
+    fn read(row: &Row, name: &str) -> sqlx::Result<Self> {
+        Ok(row.get::<i64>(name)? != 0)
+    }
+}
+
+macro_rules! integers {
     ($($type:ty),*) => {$(
         impl Column for $type {
-            fn bind(&self, arguments: &mut SqliteArguments) -> Result<(), BoxDynError> {
-                arguments.add(*self)
+            fn value(&self) -> Value {
+                Some(*self).value()
             }
 
-            fn read(row: &SqliteRow, name: &str) -> sqlx::Result<Self> {
-                row.try_get(name)
+            fn read(row: &Row, name: &str) -> sqlx::Result<Self> {
+                row.get::<i64>(name)?.try_into().map_err(unreadable)
+            }
+        }
+
+        impl Column for Option<$type> {
+            fn value(&self) -> Value {
+                Value::Integer(self.map(i64::from))
+            }
+
+            fn read(row: &Row, name: &str) -> sqlx::Result<Self> {
+                row.get::<Option<i64>>(name)?.map(TryInto::try_into).transpose().map_err(unreadable)
             }
         }
     )*};
 }
-plain!(bool, u32, i64, Option<u32>, Option<i64>);
+integers!(u32, i64);
 
 /// Declares a struct whose fields are a table's columns, in order.
 macro_rules! row {
@@ -46,12 +65,11 @@ macro_rules! row {
         impl $name {
             pub(crate) const COLUMNS: &[&str] = &[$(stringify!($field)),*];
 
-            pub(crate) fn bind(&self, arguments: &mut sqlx::sqlite::SqliteArguments) -> sqlx::Result<()> {
-                $($crate::column::Column::bind(&self.$field, arguments).map_err(sqlx::Error::Encode)?;)*
-                Ok(())
+            pub(crate) fn add_values(&self, values: &mut Vec<$crate::sql::Value>) {
+                values.extend([$($crate::column::Column::value(&self.$field)),*]);
             }
 
-            pub(crate) fn read(row: &sqlx::sqlite::SqliteRow) -> sqlx::Result<Self> {
+            pub(crate) fn read(row: &$crate::sql::Row) -> sqlx::Result<Self> {
                 Ok(Self { $($field: $crate::column::Column::read(row, stringify!($field))?,)* })
             }
         }
@@ -89,13 +107,12 @@ macro_rules! words {
         }
 
         impl $crate::column::Column for $name {
-            fn bind(&self, arguments: &mut sqlx::sqlite::SqliteArguments) -> Result<(), sqlx::error::BoxDynError> {
-                sqlx::Arguments::add(arguments, std::sync::Arc::<str>::from(self.name()))
+            fn value(&self) -> $crate::sql::Value {
+                self.name().into()
             }
 
-            fn read(row: &sqlx::sqlite::SqliteRow, name: &str) -> sqlx::Result<Self> {
-                let word: &str = sqlx::Row::try_get(row, name)?;
-                word.parse().map_err(|error: String| sqlx::Error::Decode(error.into()))
+            fn read(row: &$crate::sql::Row, name: &str) -> sqlx::Result<Self> {
+                row.get::<&str>(name)?.parse::<Self>().map_err($crate::column::unreadable)
             }
         }
     };

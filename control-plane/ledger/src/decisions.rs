@@ -1,5 +1,6 @@
 //! Reading calls in bulk, for replay.
 
+use crate::sql::sql;
 use crate::{Error, Ledger, Window};
 
 const PAGE: i64 = 4096;
@@ -10,10 +11,9 @@ impl Ledger {
         if window.since_ms >= window.until_ms {
             return Ok(None);
         }
-        let last = sqlx::query_scalar(
-            "SELECT started_ms FROM calls WHERE started_ms >= ? ORDER BY started_ms LIMIT 1 OFFSET ?",
-        );
-        let last: Option<i64> = last.bind(window.since_ms).bind(PAGE).fetch_optional(&self.readers).await?;
+        let last = sql("SELECT started_ms FROM calls WHERE started_ms >= ? ORDER BY started_ms LIMIT 1 OFFSET ?");
+        let last = self.db.row(last.bind(window.since_ms).bind(PAGE)).await?;
+        let last = last.map(|row| row.get::<i64>(0)).transpose()?;
         let end = last.map_or(window.until_ms, |ms| window.until_ms.min(ms + 1));
         Ok(Some((Window { until_ms: end, ..window }, Window { since_ms: end, ..window })))
     }
@@ -21,13 +21,12 @@ impl Ledger {
     /// A line of JSON for each caller's call: its id, configuration version, network and summary, whether it had content,
     /// its facts and its trail. As one text, because a row at a time costs more than deciding the call.
     pub async fn decisions(&self, window: Window) -> Result<String, Error> {
-        let lines = sqlx::query_scalar(
-            "SELECT group_concat(concat('[', concat_ws(',', json_quote(id), json_quote(config_version), \
-             json_quote(network), json_quote(summary), iif(first_token_ms IS NULL, 'false', 'true'), \
-             iif(facts = '', 'null', facts), attempt_trail), ']'), char(10)) \
-             FROM calls WHERE started_ms >= ? AND started_ms < ? AND operation != 'judge'",
-        );
-        let lines: Option<String> = lines.bind(window.since_ms).bind(window.until_ms).fetch_one(&self.readers).await?;
-        Ok(lines.unwrap_or_default())
+        let lines = sql("SELECT coalesce(string_agg(concat('[', concat_ws(',', json_quote(id), \
+             json_quote(config_version), json_quote(network), json_quote(summary), \
+             CASE WHEN first_token_ms IS NULL THEN 'false' ELSE 'true' END, \
+             CASE WHEN facts = '' THEN 'null' ELSE facts END, attempt_trail), ']'), '\n'), '') \
+             FROM calls WHERE started_ms >= ? AND started_ms < ? AND operation != 'judge'");
+        let lines = self.db.row(lines.bind(window.since_ms).bind(window.until_ms)).await?;
+        Ok(lines.map(|row| row.get(0)).transpose()?.unwrap_or_default())
     }
 }

@@ -11,9 +11,10 @@ use foldhash::HashMap;
 use futures::TryStreamExt;
 use serde::Serialize;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, QueryBuilder};
+use sqlx::{AssertSqlSafe, ConnectOptions};
 
-use crate::{Call, Error, Ledger, Source, calls, rollup};
+use crate::sql::{list, sql};
+use crate::{Call, Error, Ledger, Source, calls};
 use row::Foreign;
 
 const ROWS_AT_ONCE: usize = 2000;
@@ -35,7 +36,8 @@ pub struct Imported {
 impl Ledger {
     /// The file is only read. `progress` is told how many rows are done, and of how many.
     pub async fn import(&self, path: &Path, mut progress: impl FnMut(u64, u64)) -> Result<Imported, Error> {
-        std::fs::metadata(path).map_err(|error| Error::Open { path: path.to_owned(), reason: error.to_string() })?;
+        std::fs::metadata(path)
+            .map_err(|error| Error::Open { place: path.display().to_string(), reason: error.to_string() })?;
         let refuse = |reason: String| Error::NotImportable { path: path.to_owned(), reason };
         let options = SqliteConnectOptions::new().filename(path).read_only(true).disable_statement_logging();
         let mut file = options.connect().await.map_err(|error| refuse(error.to_string()))?;
@@ -67,12 +69,12 @@ impl Ledger {
     }
 
     async fn import_rows(&self, mut rows: Vec<Foreign>, imported: &mut Imported) -> Result<(), Error> {
-        let mut db = self.write().await?;
-        let times = serde_json::Value::from_iter(rows.iter().map(|row| row.call.started_ms)).to_string();
-        let known = sqlx::query_as("SELECT * FROM imported WHERE started_ms IN (SELECT value FROM json_each(?))");
-        let known: Vec<(i64, i64, String)> = known.bind(times).fetch_all(&mut *db).await?;
-        let mut users = HashMap::<_, Vec<_>>::default();
-        known.into_iter().for_each(|(started_ms, id, user)| users.entry((started_ms, id)).or_default().push(user));
+        let mut db = self.db.write().await?;
+        let known = sql("SELECT * FROM imported WHERE started_ms IN (SELECT CAST(value AS BIGINT) FROM json_each(?))");
+        let mut users = HashMap::<(i64, i64), Vec<String>>::default();
+        for known in db.rows(known.bind(list(rows.iter().map(|row| row.call.started_ms)))).await? {
+            users.entry((known.get(0)?, known.get(1)?)).or_default().push(known.get(2)?);
+        }
 
         let offered = rows.len();
         rows.retain(|row| {
@@ -87,14 +89,12 @@ impl Ledger {
             return Ok(());
         }
 
-        let mut remember = QueryBuilder::new("INSERT INTO imported ");
-        remember.push_values(&rows, |mut values, row| {
-            values.push_bind(row.call.started_ms).push_bind(row.id).push_bind(&row.user);
+        let remember = db.insert(["INSERT INTO imported", ""], &rows, |row, values| {
+            values.extend([row.call.started_ms.into(), row.id.into(), (&row.user).into()]);
         });
-        remember.build().persistent(false).execute(&mut *db).await?;
+        remember.await?;
         let new: Vec<Call> = rows.into_iter().map(|row| row.call).collect();
         calls::insert(&mut db, &new).await?;
-        rollup::append(&mut db, &new).await?;
         db.commit().await?;
         let backfill = new.iter().filter(|call| call.routing_source == Source::Backfill).count();
         imported.backfill += backfill as u64;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sqlx::SqliteConnection;
 
 use crate::column::words;
+use crate::database::Transaction;
+use crate::sql::sql;
 use crate::{Error, Ledger, Window};
 
 words! {
@@ -51,11 +52,11 @@ impl Losses {
         self.0.is_empty()
     }
 
-    pub async fn save(&self, db: &mut SqliteConnection) -> sqlx::Result<()> {
+    pub async fn save(&self, db: &mut Transaction) -> sqlx::Result<()> {
         for ((instance, cause, noticed_ms), calls) in &self.0 {
-            let sql = "INSERT INTO losses VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET calls = calls + excluded.calls";
-            let query = sqlx::query(sql).bind(instance).bind(cause.name()).bind(noticed_ms);
-            query.bind(calls.cast_signed()).execute(&mut *db).await?;
+            let add = "INSERT INTO losses VALUES (?, ?, ?, ?) ON CONFLICT (instance, cause, noticed_ms) \
+                       DO UPDATE SET calls = losses.calls + excluded.calls";
+            db.execute(sql(add).bind(instance).bind(cause.name()).bind(*noticed_ms).bind(calls.cast_signed())).await?;
         }
         Ok(())
     }
@@ -65,11 +66,11 @@ impl Ledger {
     /// The losses that were noticed in a window, including those that are not on disk yet.
     pub async fn lost(&self, window: Window) -> Result<Lost, Error> {
         let books = self.books.lock().await;
-        let sql = "SELECT cause, sum(calls) FROM losses WHERE noticed_ms >= ? AND noticed_ms < ? GROUP BY cause";
-        let query = sqlx::query_as::<_, (String, u64)>(sql).bind(window.since_ms).bind(window.until_ms);
+        let select = "SELECT cause, CAST(sum(calls) AS BIGINT) FROM losses \
+                      WHERE noticed_ms >= ? AND noticed_ms < ? GROUP BY cause";
         let mut lost = Lost::default();
-        for (cause, calls) in query.fetch_all(&self.readers).await? {
-            lost.add(cause.parse().unwrap_or_default(), calls);
+        for row in self.db.rows(sql(select).bind(window.since_ms).bind(window.until_ms)).await? {
+            lost.add(row.get::<&str>(0)?.parse().unwrap_or_default(), row.get::<i64>(1)?.unsigned_abs());
         }
         for ((_, cause, _), calls) in books.unsaved_losses.0.iter().filter(|((.., ms), _)| window.contains(*ms)) {
             lost.add(*cause, *calls);
@@ -79,7 +80,8 @@ impl Ledger {
 
     /// How many reports an Envoy instance is on record as having dropped.
     pub(crate) async fn saved_overflow(&self, instance: &str) -> sqlx::Result<u64> {
-        let query = sqlx::query_scalar("SELECT coalesce(sum(calls), 0) FROM losses WHERE instance = ? AND cause = ?");
-        query.bind(instance).bind(Cause::QueueFull.name()).fetch_one(&self.readers).await
+        let select = sql("SELECT CAST(sum(calls) AS BIGINT) FROM losses WHERE instance = ? AND cause = ?");
+        let select = select.bind(instance).bind(Cause::QueueFull.name());
+        Ok(self.db.snapshot().await?.number(select).await?.unsigned_abs())
     }
 }

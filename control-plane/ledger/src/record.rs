@@ -4,9 +4,10 @@ use std::mem;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::database::Patience;
 use crate::loss::{Cause, Losses};
 use crate::spend::Spending;
-use crate::{Call, Error, Ledger, Lost, calls, rollup};
+use crate::{Call, Error, Ledger, Lost, calls};
 
 /// More than an Envoy's queue can send again.
 const REMEMBERED_DROPS: usize = 250_000;
@@ -30,10 +31,10 @@ pub struct Receipt {
     pub failure: Option<Error>,
 }
 
-/// What is known beyond the file.
+/// What is known beyond the database.
 #[derive(Default)]
 pub struct Books {
-    unsaved_spending: Spending,
+    pub unsaved_spending: Spending,
     pub unsaved_losses: Losses,
     /// The highest count of dropped reports that each instance has stated.
     overflows: HashMap<String, u64>,
@@ -53,7 +54,8 @@ impl Books {
 }
 
 impl Ledger {
-    /// Records the calls that are new, with their roll-ups and spend, in one durable transaction. When that fails,
+    /// Records the calls that are new, with their roll-ups and spend, in one durable transaction. It waits for a
+    /// database that is locked or out of reach. After any other failure,
     /// their spend and their loss are kept in memory and go with the next write that succeeds, even an empty batch's.
     ///
     /// Run it to its end: if it is dropped in mid-commit, [`Ledger::spent`] misses the batch until a restart.
@@ -63,10 +65,11 @@ impl Ledger {
         let mut lost = Lost { queue_full: self.new_overflow(&mut books, &instance, stated).await, write_failed: 0 };
         books.unsaved_losses.add(&instance, Cause::QueueFull, now_ms, lost.queue_full);
         calls.retain(|call| !books.dropped.iter().any(|dropped| dropped.contains(&call.id)));
+        let mut patience = Patience::default();
         let failure = loop {
-            match self.commit(&books, &mut calls).await {
-                Err(error) if error.is_busy() => tracing::warn!("the ledger is locked by another writer; waiting"),
-                result => break result.err(),
+            let result = self.commit(&books, &mut calls).await;
+            if !patience.outlasts(&result).await {
+                break result.err();
             }
         };
         self.spending.lock().await.charge(&calls);
@@ -85,26 +88,19 @@ impl Ledger {
         if calls.is_empty() && books.unsaved_spending.is_empty() && books.unsaved_losses.is_empty() {
             return Ok(());
         }
-        let mut db = self.write().await?;
-        calls::keep_new(&mut db, calls).await?;
-        calls::insert(&mut db, calls).await?;
-        rollup::append(&mut db, calls).await?;
-        let mut spending = books.unsaved_spending.clone();
-        spending.charge(calls);
-        spending.save(&mut db).await?;
+        let mut db = self.db.write().await?;
+        calls::add(&mut db, calls, books.unsaved_spending.clone()).await?;
         books.unsaved_losses.save(&mut db).await?;
         Ok(db.commit().await?)
     }
 
     async fn new_overflow(&self, books: &mut Books, instance: &str, stated: u64) -> u64 {
-        if stated == 0 {
+        let known = books.overflows.get(instance).copied().unwrap_or(0);
+        if stated <= known {
             return 0;
         }
-        let known = match books.overflows.get(instance) {
-            Some(known) => *known,
-            // A loss that is counted twice is better than one that is hidden.
-            None => self.saved_overflow(instance).await.unwrap_or(0),
-        };
+        // Another control plane may have counted them. A loss that is counted twice is better than one that is hidden.
+        let known = known.max(self.saved_overflow(instance).await.unwrap_or(0));
         books.overflows.insert(instance.to_owned(), known.max(stated));
         stated.saturating_sub(known)
     }

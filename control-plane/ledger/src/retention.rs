@@ -1,7 +1,7 @@
 //! Forgetting old calls. Daily totals are kept for good.
 
-use sqlx::SqliteConnection;
-
+use crate::database::Transaction;
+use crate::sql::{Sql, sql};
 use crate::window::{DAY_MS, HOUR_MS, MINUTE_MS, floor};
 use crate::{Error, Ledger};
 
@@ -10,8 +10,12 @@ const DELETE_CALLS: &str = "DELETE FROM calls WHERE rowid IN (SELECT rowid FROM 
 const DELETE_ROLLUPS: &str =
     "DELETE FROM rollups WHERE rowid IN (SELECT rowid FROM rollups WHERE start_ms < ? AND span_ms = ? LIMIT 200)";
 
-pub async fn horizon(db: &mut SqliteConnection) -> sqlx::Result<i64> {
-    sqlx::query_scalar("SELECT horizon_ms FROM retention").fetch_one(db).await
+pub async fn horizon(db: &mut Transaction) -> sqlx::Result<i64> {
+    db.number(sql("SELECT horizon_ms FROM retention")).await
+}
+
+pub fn advance(horizon_ms: i64) -> Sql {
+    sql("UPDATE retention SET horizon_ms = ? WHERE horizon_ms < ?").bind(horizon_ms).bind(horizon_ms)
 }
 
 impl Ledger {
@@ -19,15 +23,13 @@ impl Ledger {
     pub async fn prune(&self, before_ms: i64) -> Result<u64, Error> {
         let horizon_ms = floor(before_ms, DAY_MS);
         // The horizon moves first, so that no query counts a half-deleted day from its parts.
-        let advance = sqlx::query("UPDATE retention SET horizon_ms = ?1 WHERE horizon_ms < ?1");
-        advance.bind(horizon_ms).execute(&self.writer).await?;
+        self.db.execute(advance(horizon_ms)).await?;
         for span_ms in [MINUTE_MS, HOUR_MS] {
-            let delete = || sqlx::query(DELETE_ROLLUPS).bind(horizon_ms).bind(span_ms);
-            while delete().execute(&self.writer).await?.rows_affected() > 0 {}
+            while self.db.execute(sql(DELETE_ROLLUPS).bind(horizon_ms).bind(span_ms)).await? > 0 {}
         }
         let mut deleted = 0;
         loop {
-            match sqlx::query(DELETE_CALLS).bind(horizon_ms).execute(&self.writer).await?.rows_affected() {
+            match self.db.execute(sql(DELETE_CALLS).bind(horizon_ms)).await? {
                 0 => return Ok(deleted),
                 more => deleted += more,
             }

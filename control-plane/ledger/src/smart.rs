@@ -1,20 +1,16 @@
 //! What smart routing decided, what judges and users said of it, and what was learned. Bodies are JSON.
 
-use std::path::Path;
+use foldhash::HashSet;
 
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, SqlitePool};
-
-use crate::{Error, database};
+use crate::database::{Database, Patience, Transaction};
+use crate::sql::{Row, list, sql};
+use crate::{Error, Home};
 
 const FEEDBACK: &str = "feedback";
 const HEARING: &str = "hearing";
 
-/// A file of its own, so that prompts can be deleted without touching the ledger.
-pub struct SmartStore {
-    writer: SqlitePool,
-    readers: SqlitePool,
-}
+/// Apart from the ledger, so that prompts can be deleted without touching it.
+pub struct SmartStore(pub(crate) Database);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SmartCall {
@@ -55,58 +51,76 @@ macro_rules! select_calls {
     };
 }
 
-fn call(row: &SqliteRow) -> sqlx::Result<SmartCall> {
+fn call(row: &Row) -> sqlx::Result<SmartCall> {
     Ok(SmartCall {
-        id: row.try_get("id")?,
-        started_ms: row.try_get("started_ms")?,
-        key: row.try_get("key")?,
-        provider: row.try_get("provider")?,
-        model: row.try_get("model")?,
-        account: row.try_get("account")?,
-        prompt: row.try_get("prompt")?,
-        hearing: row.try_get("hearing")?,
-        feedback: row.try_get("feedback")?,
+        id: row.get("id")?,
+        started_ms: row.get("started_ms")?,
+        key: row.get("key")?,
+        provider: row.get("provider")?,
+        model: row.get("model")?,
+        account: row.get("account")?,
+        prompt: row.get("prompt")?,
+        hearing: row.get("hearing")?,
+        feedback: row.get("feedback")?,
     })
 }
 
+async fn next_label_us(db: &mut Transaction, now_us: i64) -> sqlx::Result<i64> {
+    Ok(now_us.max(db.number(sql("SELECT max(at_us) FROM labels")).await? + 1))
+}
+
 impl SmartStore {
-    pub async fn open(state: &Path) -> Result<Self, Error> {
-        let path = state.join("smart.sqlite");
-        let writer = database::open(&path, &[include_str!("../migrations/smart/1_create.sql")]).await?;
-        Ok(Self { writer, readers: database::readers(&path) })
+    pub async fn open(home: impl Into<Home>) -> Result<Self, Error> {
+        home.into().open("smart", &[include_str!("../migrations/smart/1_create.sql")]).await.map(Self)
     }
 
-    /// Gives the ids of those that are new.
+    /// Gives the ids of those that are new. It waits for a database that is locked or out of reach.
     pub async fn record(&self, calls: &[SmartCall], now_us: i64) -> Result<Vec<String>, Error> {
-        let (mut db, mut new) = (self.writer.begin_with("BEGIN IMMEDIATE").await?, Vec::new());
-        for calls in calls.chunks(500) {
-            let mut insert = sqlx::QueryBuilder::new("INSERT OR IGNORE INTO decisions ");
-            insert.push_values(calls, |mut row, it| {
-                row.push_bind(&it.id).push_bind(it.started_ms).push_bind(&it.key).push_bind(&it.provider);
-                row.push_bind(&it.model).push_bind(&it.account).push_bind(&it.prompt);
-            });
-            new.extend(insert.push(" RETURNING id").build_query_scalar::<String>().fetch_all(&mut *db).await?);
+        let mut patience = Patience::default();
+        loop {
+            let result = self.commit(calls, now_us).await;
+            if !patience.outlasts(&result).await {
+                return result;
+            }
         }
+    }
+
+    async fn commit(&self, calls: &[SmartCall], now_us: i64) -> Result<Vec<String>, Error> {
+        let mut db = self.0.write().await?;
+        let known = db.known_ids("decisions", list(calls.iter().map(|call| &call.id))).await?;
+        let mut seen = known.iter().map(|row| row.get(0)).collect::<Result<HashSet<&str>, _>>()?;
+        let new: Vec<_> = calls.iter().filter(|call| seen.insert(&call.id)).collect();
+        let insert = db.insert(["INSERT INTO decisions", ""], &new, |it, values| {
+            values.extend([(&it.id).into(), it.started_ms.into()]);
+            values.extend([&it.key, &it.provider, &it.model, &it.account].map(Into::into));
+            values.push(it.prompt.as_deref().into());
+        });
+        insert.await?;
+        let new: Vec<_> = new.into_iter().map(|call| call.id.clone()).collect();
         // A verdict comes before its call has ended. It moves up now, so that no export has already passed it by.
-        let move_up = "UPDATE labels SET at_us = it.at_us FROM (\
-                         SELECT id, max(?, (SELECT max(at_us) FROM labels)) + row_number() OVER () AS at_us \
-                         FROM labels WHERE kind = 'hearing' AND id IN (SELECT value FROM json_each(?))\
-                       ) AS it WHERE labels.id = it.id AND kind = 'hearing'";
-        sqlx::query(move_up).bind(now_us).bind(serde_json::json!(new).to_string()).execute(&mut *db).await?;
+        let move_up = sql("UPDATE labels SET at_us = it.at_us FROM (\
+                             SELECT id, ? + row_number() OVER () AS at_us \
+                             FROM labels WHERE kind = 'hearing' AND id IN (SELECT value FROM json_each(?))\
+                           ) AS it WHERE labels.id = it.id AND kind = 'hearing'");
+        let at_us = next_label_us(&mut db, now_us).await?;
+        db.execute(move_up.bind(at_us).bind(list(new.iter()))).await?;
         db.commit().await?;
         Ok(new)
     }
 
     /// False if the call already has a label of this kind.
     pub async fn label(&self, id: &str, kind: LabelKind, body: &str, now_us: i64) -> Result<bool, Error> {
-        let insert = "INSERT OR IGNORE INTO labels SELECT max(?, coalesce(max(at_us), 0) + 1), ?, ?, ? FROM labels";
-        let insert = sqlx::query(insert).bind(now_us).bind(id).bind(kind.name()).bind(body);
-        Ok(insert.execute(&self.writer).await?.rows_affected() > 0)
+        let mut db = self.0.write().await?;
+        let at_us = next_label_us(&mut db, now_us).await?;
+        let insert = sql("INSERT INTO labels VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
+        let added = db.execute(insert.bind(at_us).bind(id).bind(kind.name()).bind(body)).await?;
+        db.commit().await?;
+        Ok(added > 0)
     }
 
     pub async fn call(&self, id: &str) -> Result<Option<SmartCall>, Error> {
-        let row = sqlx::query(select_calls!("", "decisions d WHERE id = ?")).bind(id).fetch_optional(&self.readers);
-        Ok(row.await?.as_ref().map(call).transpose()?)
+        let row = self.0.row(sql(select_calls!("", "decisions d WHERE id = ?")).bind(id)).await?;
+        Ok(row.as_ref().map(call).transpose()?)
     }
 
     /// Labels from `since_us` on, oldest first, each with its time and its call.
@@ -118,31 +132,28 @@ impl SmartStore {
     ) -> Result<Vec<(i64, LabelKind, SmartCall)>, Error> {
         let select = select_calls!(
             ", l.at_us, l.kind",
-            "labels l CROSS JOIN decisions d ON d.id = l.id WHERE at_us >= ? AND kind = coalesce(?, kind) \
-             AND (kind = 'feedback' OR body ->> 'answered') ORDER BY at_us LIMIT ?"
+            "labels l CROSS JOIN decisions d WHERE d.id = l.id AND at_us >= ? AND kind = coalesce(?, kind) \
+             AND (kind = 'feedback' OR body LIKE '%\"answered\":true%') ORDER BY at_us LIMIT ?"
         );
-        let rows = sqlx::query(select).bind(since_us).bind(kind.map(LabelKind::name)).bind(limit);
-        let read = |row: &SqliteRow| {
-            let kind =
-                if row.try_get::<&str, _>("kind")? == FEEDBACK { LabelKind::Feedback } else { LabelKind::Hearing };
-            Ok((row.try_get("at_us")?, kind, call(row)?))
+        let select = sql(select).bind(since_us).bind(kind.map(LabelKind::name)).bind(i64::from(limit));
+        let read = |row: &Row| {
+            let kind = if row.get::<&str>("kind")? == FEEDBACK { LabelKind::Feedback } else { LabelKind::Hearing };
+            Ok((row.get("at_us")?, kind, call(row)?))
         };
-        rows.fetch_all(&self.readers).await?.iter().map(read).collect()
+        self.0.rows(select).await?.iter().map(read).collect()
     }
 
     pub async fn save_experience(&self, version: i64, body: &str) -> Result<(), Error> {
-        sqlx::query("INSERT OR REPLACE INTO experience VALUES (?, ?)")
-            .bind(version)
-            .bind(body)
-            .execute(&self.writer)
-            .await?;
+        let insert =
+            sql("INSERT INTO experience VALUES (?, ?) ON CONFLICT (version) DO UPDATE SET body = excluded.body");
+        self.0.execute(insert.bind(version).bind(body)).await?;
         Ok(())
     }
 
     /// The newest version that is no newer than this one.
     pub async fn experience(&self, version: i64) -> Result<Option<String>, Error> {
-        let select = sqlx::query_scalar("SELECT body FROM experience WHERE version <= ? ORDER BY version DESC LIMIT 1");
-        Ok(select.bind(version).fetch_optional(&self.readers).await?)
+        let select = sql("SELECT body FROM experience WHERE version <= ? ORDER BY version DESC LIMIT 1");
+        Ok(self.0.row(select.bind(version)).await?.map(|row| row.get(0)).transpose()?)
     }
 
     /// Deletes a few thousand old rows of each table. The experience that was in force at `before_ms` stays.
@@ -152,7 +163,7 @@ impl SmartStore {
             "DELETE FROM labels WHERE at_us IN (SELECT at_us FROM labels WHERE at_us < ? * 1000 LIMIT 20000)",
             "DELETE FROM experience WHERE version < (SELECT max(version) FROM experience WHERE version < ?)",
         ] {
-            sqlx::query(delete).bind(before_ms).execute(&self.writer).await?;
+            self.0.execute(sql(delete).bind(before_ms)).await?;
         }
         Ok(())
     }

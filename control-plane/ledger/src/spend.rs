@@ -3,24 +3,36 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use sqlx::{QueryBuilder, SqliteConnection, SqlitePool};
 
+use crate::database::Transaction;
 use crate::report::LARGEST;
+use crate::sql::{Row, Sql, sql};
 use crate::window::{DAY_MS, floor};
-use crate::{Call, Ledger};
+use crate::{Call, Error, Ledger, Window};
+
+/// They cover any period that has not ended.
+pub const RECENT_DAYS: i64 = 62;
+
+pub fn within(days: Window) -> Sql {
+    let select = sql("SELECT key, day_ms, nano_usd FROM spend WHERE day_ms >= ? AND day_ms < ?");
+    select.bind(days.since_ms).bind(days.until_ms)
+}
 
 #[derive(Clone, Default)]
 pub struct Spending(HashMap<String, BTreeMap<i64, i64>>);
 
 impl Spending {
-    /// Every key's latest 62 days, which cover any period that has not ended.
-    pub async fn load(db: &SqlitePool) -> sqlx::Result<Self> {
-        let since_ms = jiff::Timestamp::now().as_millisecond() - 62 * DAY_MS;
-        let query = sqlx::query_as("SELECT key, day_ms, nano_usd FROM spend WHERE day_ms >= ?").bind(since_ms);
-        let rows: Vec<(String, i64, i64)> = query.fetch_all(db).await?;
+    /// The rows of [`within`].
+    pub fn read(rows: &[Row]) -> sqlx::Result<Self> {
         let mut spending = Self::default();
-        rows.iter().for_each(|(key, day_ms, nano_usd)| spending.add(key, *day_ms, *nano_usd));
+        for row in rows {
+            spending.add(row.get(0)?, row.get(1)?, row.get(2)?);
+        }
         Ok(spending)
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (&str, i64, i64)> {
+        self.0.iter().flat_map(|(key, days)| days.iter().map(|(day_ms, total)| (key.as_str(), *day_ms, *total)))
     }
 
     pub fn charge(&mut self, calls: &[Call]) {
@@ -43,23 +55,34 @@ impl Spending {
     }
 
     /// Adds this to the totals on disk.
-    pub async fn save(&self, db: &mut SqliteConnection) -> sqlx::Result<()> {
-        let rows = self.0.iter().flat_map(|(key, days)| days.iter().map(move |(day_ms, total)| (day_ms, key, total)));
-        for chunk in rows.collect::<Vec<_>>().chunks(1000) {
-            let mut query = QueryBuilder::new("INSERT INTO spend ");
-            query.push_values(chunk, |mut row, (day_ms, key, total)| {
-                row.push_bind(day_ms).push_bind(key).push_bind(total);
-            });
-            query.push(format_args!(
-                " ON CONFLICT DO UPDATE SET nano_usd = min(nano_usd + excluded.nano_usd, {LARGEST})"
-            ));
-            query.build().persistent(chunk.len() <= 8).execute(&mut *db).await?;
-        }
-        Ok(())
+    pub async fn save(&self, db: &mut Transaction) -> sqlx::Result<()> {
+        let sum = "spend.nano_usd + excluded.nano_usd";
+        let add = format!(
+            "ON CONFLICT (day_ms, key) DO UPDATE SET nano_usd = CASE WHEN {sum} < {LARGEST} THEN {sum} ELSE {LARGEST} END"
+        );
+        let rows: Vec<_> = self.rows().collect();
+        let insert = db.insert(["INSERT INTO spend", &add], &rows, |&(key, day_ms, total), values| {
+            values.extend([day_ms.into(), key.into(), total.into()]);
+        });
+        insert.await
     }
 }
 
 impl Ledger {
+    /// Takes in what other processes have recorded for today, and for that many days before.
+    pub async fn reload_spend(&self, days: i64) -> Result<(), Error> {
+        let since_ms = floor(jiff::Timestamp::now().as_millisecond(), DAY_MS) - days * DAY_MS;
+        // No batch is between its commit and its charge meanwhile.
+        let books = self.books.lock().await;
+        let saved = Spending::read(&self.db.rows(within(Window { since_ms, ..Window::ALL })).await?)?;
+        let mut spending = self.spending.lock().await;
+        spending.0.values_mut().for_each(|days| drop(days.split_off(&since_ms)));
+        for (key, day_ms, total) in saved.rows().chain(books.unsaved_spending.rows()).filter(|row| row.1 >= since_ms) {
+            spending.add(key, day_ms, total);
+        }
+        Ok(())
+    }
+
     /// What each key has been charged from a midnight on, in billionths of a dollar. Calls whose rows could not be
     /// written count too.
     pub async fn spent(&self, keys: &[(&str, i64)]) -> Vec<u64> {

@@ -1,13 +1,21 @@
 //! Revocations and operator tokens. They live apart from the configuration, which can be rolled back, and from the
 //! ledger, which can be huge or busy.
 
-use std::path::Path;
+mod configurations;
+mod documents;
 
 use serde::Serialize;
-use sqlx::SqlitePool;
+
+pub use configurations::CONFIGURATION;
+pub use documents::Document;
 
 use crate::column::{Column, words};
-use crate::{Error, database};
+use crate::database::Database;
+use crate::sql::{Row, Sql, sql};
+use crate::{Error, Home};
+
+/// The document whose version rises with each change to revocations or operator tokens.
+pub const ACCESS: &str = "access";
 
 words! {
     /// Each role may do all that those before it may.
@@ -39,59 +47,61 @@ pub struct Revocation {
     pub revoked_by: String,
 }
 
-pub struct StateStore(SqlitePool);
+pub struct StateStore(pub(crate) Database);
 
 impl StateStore {
-    /// Opens `state.sqlite` in a state folder, creating or migrating it.
-    pub async fn open(state: &Path) -> Result<Self, Error> {
-        let migrations = [include_str!("../migrations/state/1_create.sql")];
-        database::open(&state.join("state.sqlite"), &migrations).await.map(Self)
+    /// Creates or migrates it.
+    pub async fn open(home: impl Into<Home>) -> Result<Self, Error> {
+        home.into().open("state", &[include_str!("../migrations/state/1_create.sql")]).await.map(Self)
+    }
+
+    pub(crate) async fn change_access(&self, statement: Sql) -> Result<bool, Error> {
+        let mut db = self.0.write().await?;
+        let changed = db.execute(statement).await? > 0;
+        documents::replace(&mut db, ACCESS, Vec::new()).await?;
+        db.commit().await?;
+        Ok(changed)
     }
 
     /// The first revocation of a token stands.
     pub async fn revoke(&self, revocation: &Revocation) -> Result<(), Error> {
-        let query = sqlx::query("INSERT INTO revocations VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
+        let insert = sql("INSERT INTO revocations VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
         let Revocation { digest, key, revoked_ms, revoked_by } = revocation;
-        query.bind(digest).bind(key).bind(revoked_ms).bind(revoked_by).execute(&self.0).await?;
-        Ok(())
+        self.change_access(insert.bind(digest).bind(key).bind(*revoked_ms).bind(revoked_by)).await.map(drop)
     }
 
     pub async fn revocations(&self) -> Result<Vec<Revocation>, Error> {
-        let query = sqlx::query_as("SELECT digest, key, revoked_ms, revoked_by FROM revocations ORDER BY revoked_ms");
-        let rows = query.fetch_all(&self.0).await?.into_iter();
-        Ok(rows
-            .map(|(digest, key, revoked_ms, revoked_by)| Revocation { digest, key, revoked_ms, revoked_by })
-            .collect())
+        let rows = self.0.rows(sql("SELECT digest, key, revoked_ms, revoked_by FROM revocations ORDER BY revoked_ms"));
+        let read = |row: &Row| {
+            Ok(Revocation { digest: row.get(0)?, key: row.get(1)?, revoked_ms: row.get(2)?, revoked_by: row.get(3)? })
+        };
+        rows.await?.iter().map(read).collect()
     }
 
     pub async fn add_token(&self, name: &str, role: Role, digest: &str, now_ms: i64) -> Result<(), Error> {
-        let query = sqlx::query("INSERT INTO operator_tokens VALUES (?, ?, ?, ?, NULL)");
-        match query.bind(digest).bind(name).bind(role.name()).bind(now_ms).execute(&self.0).await {
-            Ok(_) => Ok(()),
-            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Err(Error::NameTaken(name.to_owned())),
-            Err(error) => Err(error.into()),
-        }
+        let insert = sql("INSERT INTO operator_tokens VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING");
+        let added = self.change_access(insert.bind(digest).bind(name).bind(role.name()).bind(now_ms)).await?;
+        added.then_some(()).ok_or_else(|| Error::NameTaken(name.to_owned()))
     }
 
     /// False when no live token has that name.
     pub async fn revoke_token(&self, name: &str, now_ms: i64) -> Result<bool, Error> {
-        let query = sqlx::query("UPDATE operator_tokens SET revoked_ms = ? WHERE name = ? AND revoked_ms IS NULL");
-        Ok(query.bind(now_ms).bind(name).execute(&self.0).await?.rows_affected() > 0)
+        let update = sql("UPDATE operator_tokens SET revoked_ms = ? WHERE name = ? AND revoked_ms IS NULL");
+        self.change_access(update.bind(now_ms).bind(name)).await
     }
 
     /// Revoked ones too, oldest first.
     pub async fn tokens(&self) -> Result<Vec<OperatorToken>, Error> {
-        let query = sqlx::query("SELECT * FROM operator_tokens ORDER BY created_ms, name");
-        Ok(query.try_map(read_token).fetch_all(&self.0).await?)
+        self.0.rows(sql("SELECT * FROM operator_tokens ORDER BY created_ms, name")).await?.iter().map(token).collect()
     }
 }
 
-fn read_token(row: sqlx::sqlite::SqliteRow) -> sqlx::Result<OperatorToken> {
+fn token(row: &Row) -> Result<OperatorToken, Error> {
     Ok(OperatorToken {
-        digest: Column::read(&row, "digest")?,
-        name: Column::read(&row, "name")?,
-        role: Column::read(&row, "role")?,
-        created_ms: Column::read(&row, "created_ms")?,
-        revoked_ms: Column::read(&row, "revoked_ms")?,
+        digest: row.get("digest")?,
+        name: row.get("name")?,
+        role: Column::read(row, "role")?,
+        created_ms: row.get("created_ms")?,
+        revoked_ms: row.get("revoked_ms")?,
     })
 }

@@ -1,5 +1,6 @@
 mod files;
 mod import;
+mod moving;
 mod queries;
 mod recording;
 
@@ -15,6 +16,11 @@ const MIDNIGHT: i64 = 20_514 * DAY_MS;
 async fn ledger() -> (Ledger, TempDir) {
     let state = TempDir::new().unwrap();
     (Ledger::open(state.path()).await.unwrap(), state)
+}
+
+async fn run(ledger: &Ledger, statement: &'static str) {
+    let crate::database::Database::Sqlite { writer, .. } = &ledger.db else { unreachable!() };
+    sqlx::query(statement).execute(writer).await.unwrap();
 }
 
 fn attempt(provider: &str, input_tokens: u64, cost_nano_usd: Option<u64>) -> proto::Attempt {

@@ -80,3 +80,6 @@ CREATE TABLE imported (
 -- One row. Before this midnight, only daily roll-ups are kept.
 CREATE TABLE retention (horizon_ms INTEGER NOT NULL) STRICT;
 INSERT INTO retention VALUES (0);
+
+-- The ledgers that were moved into this one. Each one's calls from before until_ms have been taken.
+CREATE TABLE moved (origin TEXT PRIMARY KEY, until_ms INTEGER NOT NULL) STRICT;

@@ -18,7 +18,7 @@ async fn a_ledger_from_a_newer_version_is_refused() {
     let (ledger, state) = ledger().await;
     let migration = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
         VALUES (99, '', true, x'00', 0)";
-    sqlx::query(migration).execute(&ledger.writer).await.unwrap();
+    run(&ledger, migration).await;
     let error = Ledger::open(state.path()).await.err().unwrap().to_string();
     assert!(error.contains("ledger.sqlite was written by a newer turnout"), "{error}");
 }
@@ -36,7 +36,7 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
 #[tokio::test]
 async fn a_token_is_revoked_while_the_ledger_is_locked() {
     let (ledger, state) = ledger().await;
-    let _lock = ledger.write().await.unwrap();
+    let _lock = ledger.db.write().await.unwrap();
     let first = Revocation { digest: "d".into(), key: "team".into(), revoked_ms: 1, revoked_by: "ops".into() };
     let store = StateStore::open(state.path()).await.unwrap();
     store.revoke(&first).await.unwrap();

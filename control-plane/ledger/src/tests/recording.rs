@@ -32,6 +32,7 @@ async fn a_row_reads_back_as_it_was_reported() {
     record(&ledger, [sent.clone()]).await;
 
     let call = ledger.call("a").await.unwrap().unwrap();
+    sent.caller.as_mut().unwrap().agent = "it's\u{fffd} \"odd\" ☃".into();
     assert_eq!(call, Call::from(sent));
     let story = json(call.story());
     assert_eq!(story["timestamp"], "2026-03-02T00:00:00Z");
@@ -78,11 +79,25 @@ async fn reports_that_an_envoy_dropped_are_counted_once_for_each_instance() {
 }
 
 #[tokio::test]
+async fn losses_and_spend_that_another_control_plane_counted_are_counted_once() {
+    let (one, state) = ledger().await;
+    let other = Ledger::open(state.path()).await.unwrap();
+    for (nth, (ledger, stated, new)) in
+        [(&one, 5, 5), (&other, 8, 3), (&one, 8, 0), (&one, 9, 1)].into_iter().enumerate()
+    {
+        let batch = Batch { instance: "a".into(), calls: vec![report(nth, now()).into()], lost: stated };
+        assert_eq!(ledger.record(batch, MIDNIGHT).await.lost.queue_full, new);
+        ledger.reload_spend(1).await.unwrap();
+        assert_eq!(ledger.spent(&[("team", 0)]).await, [1000 * (nth as u64 + 1)]);
+    }
+}
+
+#[tokio::test]
 async fn on_a_full_disk_spend_and_losses_are_counted_and_saved_later() {
     let (ledger, state) = ledger().await;
     let reports = |ids: std::ops::Range<u32>| ids.map(|id| report(id, now()));
     record(&ledger, reports(0..10)).await;
-    sqlx::query("PRAGMA max_page_count = 1").execute(&ledger.writer).await.unwrap();
+    run(&ledger, "PRAGMA max_page_count = 1").await;
 
     let receipt = record(&ledger, reports(5..510)).await;
     assert!(receipt.failure.unwrap().to_string().contains("disk is full"));
@@ -92,7 +107,7 @@ async fn on_a_full_disk_spend_and_losses_are_counted_and_saved_later() {
     let shown = usage(&ledger, &[]).await;
     assert_eq!((shown.totals.calls, shown.lost_calls), (10, 890));
 
-    sqlx::query("PRAGMA max_page_count = 100000").execute(&ledger.writer).await.unwrap();
+    run(&ledger, "PRAGMA max_page_count = 100000").await;
     assert!(record(&ledger, reports(900..901)).await.failure.is_none());
     record(&ledger, reports(901..902)).await;
     let ledger = Ledger::open(state.path()).await.unwrap();
@@ -104,9 +119,9 @@ async fn on_a_full_disk_spend_and_losses_are_counted_and_saved_later() {
 #[tokio::test]
 async fn a_batch_waits_for_another_writer_and_loses_nothing() {
     let (ledger, state) = ledger().await;
-    sqlx::query("PRAGMA busy_timeout = 1").execute(&ledger.writer).await.unwrap();
+    run(&ledger, "PRAGMA busy_timeout = 1").await;
     let other = Ledger::open(state.path()).await.unwrap();
-    let lock = other.write().await.unwrap();
+    let lock = other.db.write().await.unwrap();
     let mut recording = Box::pin(record(&ledger, [report(1, MIDNIGHT)]));
     assert!(tokio::time::timeout(std::time::Duration::from_millis(100), &mut recording).await.is_err());
     lock.commit().await.unwrap();
