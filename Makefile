@@ -4,10 +4,11 @@ export TURNOUT_CACHE ?= $(HOME)/.cache/turnout
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PROGRAMS := -p turnout -p turnout-tests --bins
 SCRIPTS := .ci/run $(wildcard tools/* tests/*/*.sh envoy/*.sh)
+WEB_LINTERS := $(abspath $(TURNOUT_CACHE))/web/node_modules/.bin
 PYTHON := $(wildcard tests/*/*.py)
 
 .PHONY: build demo bench bench-calls bench-catalog bench-dispatch bench-ledger bench-replay test test-clients test-model lint
-.PHONY: bench-binaries test-binaries wasm-target envoy grpcurl prometheus linters clients model
+.PHONY: bench-binaries test-binaries wasm-target envoy browser grpcurl prometheus linters web-linters clients model
 .PHONY: dist test-dist packaging container-tools node
 .NOTPARALLEL:
 
@@ -21,7 +22,7 @@ dist: wasm-target packaging
 
 demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)
-	@$(TARGET)/debug/demo
+	@$(TARGET)/debug/demo $(ARGS)
 
 bench: bench-calls bench-catalog bench-dispatch bench-ledger bench-replay
 
@@ -43,7 +44,7 @@ bench-replay: bench-binaries
 bench-binaries: wasm-target
 	cargo build --locked --release $(PROGRAMS) -p turnout-catalog -p turnout-ledger -p turnout-replay --examples
 
-test: node grpcurl container-tools prometheus lint test-binaries
+test: node browser grpcurl container-tools prometheus lint test-binaries
 	cargo test --locked --workspace --no-fail-fast
 	tools/test-wasm
 
@@ -56,7 +57,7 @@ test-clients: node test-binaries clients
 test-model: test-binaries model
 	cargo test --locked --workspace --test model -- $(ARGS)
 
-lint: wasm-target linters
+lint: wasm-target node linters web-linters
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --workspace --test clients --test model -- -D warnings
@@ -65,6 +66,7 @@ lint: wasm-target linters
 	$(TURNOUT_CACHE)/linters/bin/ruff check --no-cache $(PYTHON)
 	$(TURNOUT_CACHE)/linters/bin/ruff format --no-cache --check --line-length 120 $(PYTHON)
 	$(TURNOUT_CACHE)/linters/bin/mypy --strict --ignore-missing-imports --cache-dir $(TARGET)/mypy $(PYTHON)
+	cd control-plane/dashboard && $(WEB_LINTERS)/biome ci --error-on-warnings && $(WEB_LINTERS)/tsc
 
 # With the features that `cargo test --workspace` picks, so that no dependency is compiled a second time.
 test-binaries: wasm-target envoy
@@ -73,5 +75,5 @@ test-binaries: wasm-target envoy
 wasm-target:
 	@tools/add-wasm-target
 
-envoy grpcurl prometheus linters clients model packaging container-tools node:
+envoy browser grpcurl prometheus linters web-linters clients model packaging container-tools node:
 	@tools/install $@
