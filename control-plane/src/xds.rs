@@ -4,6 +4,7 @@ mod attach;
 mod bootstrap;
 mod clusters;
 mod extension;
+mod held;
 mod listeners;
 mod rollout;
 mod routes;

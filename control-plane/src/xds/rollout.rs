@@ -3,7 +3,7 @@
 //! Additions go clusters first, then listeners, then routes, each acknowledged before the next; only then may the
 //! snapshot follow. Removals go in reverse, once no call that was decided before them can still make an attempt.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,10 +21,11 @@ use tonic::{Status, Streaming};
 use turnout_routing::Name;
 
 use super::bootstrap::NodeFiles;
+use super::held::{self, Held};
 use super::{clusters, listeners, routes};
 use crate::control::Control;
 use crate::envoy::Release;
-use crate::plan::{Destination, Topology};
+use crate::plan::Topology;
 
 /// How often an idle rollout looks for clusters to retire, and tries a refused push again.
 const REVISIT: Duration = Duration::from_secs(10);
@@ -46,7 +47,7 @@ pub(super) async fn serve(control: Arc<Control>, mut incoming: Streaming<Discove
         let _ = outgoing.send(Err(Status::failed_precondition(error.to_string()))).await;
         return;
     }
-    let subscribed = HashSet::from([first.type_url]);
+    let subscribed = HashMap::from([(first.type_url, first.version_info)]);
     let stream = Stream { incoming, outgoing, subscribed, accepted: HashMap::new(), nonce: fresh_nonce() };
     let mut rollout = Rollout { control: &control, node: &node, files, stream, held: BTreeMap::new() };
     if let Err(error) = rollout.run().await {
@@ -73,13 +74,6 @@ struct Rollout<'a> {
     held: BTreeMap<Name, Held>,
 }
 
-struct Held {
-    destination: Destination,
-    patience: Duration,
-    /// Set once the serving snapshot has no use for it.
-    retires: Option<Instant>,
-}
-
 /// Envoy's own words for why it would not take a push.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -89,6 +83,7 @@ impl Rollout<'_> {
     async fn run(&mut self) -> Result<()> {
         let mut plans = self.control.plans.clone();
         let mut reached = 0;
+        self.held = held::from_version(self.stream.subscription::<Cluster>().await?);
         loop {
             let topology = plans.borrow_and_update().topology.clone();
             let retiring = self.held.values().any(|held| held.retires.is_some_and(|at| at <= Instant::now()));
@@ -115,7 +110,7 @@ impl Rollout<'_> {
             let held = Held { destination: destination.clone(), patience: topology.patience, retires: None };
             self.held.insert(name.clone(), held);
         }
-        self.stream.push(self.clusters()).await?;
+        self.push_clusters().await?;
         self.stream.push(self.listeners()).await?;
         self.push_routes(topology).await?;
         self.control.update_member(self.node, |member| (member.routes, member.refusal) = (topology.revision, None));
@@ -127,14 +122,14 @@ impl Rollout<'_> {
         if self.held.len() < before {
             self.push_routes(topology).await?;
             self.stream.push(self.listeners()).await?;
-            self.stream.push(self.clusters()).await?;
+            self.push_clusters().await?;
         }
         Ok(())
     }
 
-    fn clusters(&self) -> Vec<Cluster> {
+    async fn push_clusters(&mut self) -> Result<()> {
         let own = self.held.iter().flat_map(|(name, it)| clusters::for_destination(name, &it.destination, &self.files));
-        own.chain([clusters::hop()]).collect()
+        self.stream.push_as(Some(held::to_version(&self.held)), own.chain([clusters::hop()]).collect()).await
     }
 
     fn listeners(&self) -> Vec<Listener> {
@@ -151,7 +146,8 @@ impl Rollout<'_> {
 struct Stream {
     incoming: Streaming<DiscoveryRequest>,
     outgoing: Outgoing,
-    subscribed: HashSet<String>,
+    /// By type, the version that Envoy came with.
+    subscribed: HashMap<String, String>,
     /// What Envoy holds, by type.
     accepted: HashMap<String, Vec<Any>>,
     nonce: u64,
@@ -160,24 +156,34 @@ struct Stream {
 impl Stream {
     async fn receive(&mut self) -> Result<DiscoveryRequest> {
         let request = self.incoming.message().await?.context("Envoy closed it")?;
-        self.subscribed.insert(request.type_url.clone());
+        self.subscribed.entry(request.type_url.clone()).or_insert_with(|| request.version_info.clone());
         Ok(request)
+    }
+
+    /// Waits until Envoy has asked for resources of a type, and gives the version that it had then.
+    async fn subscription<T: prost::Name>(&mut self) -> Result<&str> {
+        while !self.subscribed.contains_key(&T::type_url()) {
+            self.receive().await?;
+        }
+        Ok(&self.subscribed[&T::type_url()])
     }
 
     /// Returns once Envoy holds exactly these resources of their type.
     async fn push<T: Message + prost::Name>(&mut self, resources: Vec<T>) -> Result<()> {
+        self.push_as(None, resources).await
+    }
+
+    async fn push_as<T: Message + prost::Name>(&mut self, version: Option<String>, resources: Vec<T>) -> Result<()> {
         let (type_url, resources) = (T::type_url(), resources.into_iter().map(pack_any).collect::<Vec<_>>());
         if self.accepted.get(&type_url) == Some(&resources) {
             return Ok(());
         }
-        while !self.subscribed.contains(&type_url) {
-            self.receive().await?;
-        }
+        self.subscription::<T>().await?;
         self.nonce += 1;
         self.accepted.remove(&type_url);
         let nonce = self.nonce.to_string();
         let response = DiscoveryResponse {
-            version_info: nonce.clone(),
+            version_info: version.unwrap_or_else(|| nonce.clone()),
             resources: resources.clone(),
             type_url: type_url.clone(),
             nonce: nonce.clone(),
