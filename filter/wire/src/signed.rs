@@ -84,7 +84,7 @@ impl<'a> Token<'a> {
             return None;
         }
         let native = URL_SAFE_NO_PAD.decode(self.payload).ok()?;
-        Json::parse(&native).is_ok_and(|json| json.is_object() && json.raw().len() == native.len()).then_some(native)
+        Json::embedded(&native).is_some_and(|json| json.raw().len() == native.len()).then_some(native)
     }
 }
 

@@ -27,6 +27,16 @@ impl<'a> Text<'a> {
         rest.is_empty()
     }
 
+    /// UTF-8, with no escape that JSON lacks.
+    pub fn is_well_formed(self) -> bool {
+        let mut rest = self.0;
+        while let Some(escape) = memchr::memchr(b'\\', rest).and_then(|at| rest.get(at..)) {
+            let Some((_, length)) = unescape(escape) else { return false };
+            rest = escape.get(length..).unwrap_or_default();
+        }
+        str::from_utf8(self.0).is_ok()
+    }
+
     /// The decoded bytes of a short text, such as a key or a type.
     #[inline(always)]
     #[expect(clippy::manual_contains, reason = "a call to memchr costs more than these few bytes")]

@@ -27,6 +27,11 @@ impl<'a> Json<'a> {
         cursor.finish().map(|()| value)
     }
 
+    /// An object that came inside a string, and is to go out as JSON. No other reader has checked its own strings.
+    pub fn embedded(bytes: &'a [u8]) -> Option<Self> {
+        Self::parse(bytes).ok().filter(|json| json.is_object() && Text::new(json.0).is_well_formed())
+    }
+
     pub fn raw(self) -> &'a [u8] {
         self.0
     }

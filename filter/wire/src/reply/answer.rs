@@ -182,7 +182,7 @@ impl Part {
         match self.call().map(|call| call.kind) {
             Some(ToolKind::Freeform) => {
                 let arguments = text.decode();
-                let input = Json::new(arguments.trim_ascii()).get("input").as_text();
+                let input = Json::embedded(&arguments).unwrap_or_default().get("input").as_text();
                 input.map_or(Cow::Borrowed(&self.text), |input| Cow::Owned(input.escaped().to_vec()))
             }
             Some(_) if self.blank => Cow::Borrowed(b"{}"),

@@ -46,8 +46,8 @@ pub(crate) fn request(
 /// A call's arguments as the object that Messages needs. Text that is no JSON object is kept inside one.
 pub(crate) fn arguments_object(arguments: Text<'_>) -> Vec<u8> {
     let decoded = arguments.decode();
-    match Json::parse(&decoded) {
-        Ok(json) if json.is_object() => json.raw().to_vec(),
+    match Json::embedded(&decoded) {
+        Some(json) => json.raw().to_vec(),
         _ if arguments.is_blank() => b"{}".to_vec(),
         _ => crate::json::to_vec(crate::json::obj! { "invalid_arguments": arguments }),
     }

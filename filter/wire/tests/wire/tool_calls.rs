@@ -145,3 +145,21 @@ fn mistral_gets_call_ids_of_nine_letters_and_digits_that_still_match() {
         assert_eq!((&sent["messages"][3]["tool_call_id"], &sent["stream_options"]), (&json!(id), &Value::Null));
     }
 }
+
+#[test]
+fn arguments_with_an_escape_that_json_lacks_never_go_out_as_json() {
+    for arguments in [r#"{"input":"\d+"}"#, r#"{"input":"\u12"}"#, r#"{"\x":1}"#] {
+        let (mut message, kept) =
+            (call(0, "call_first_01", "grep", arguments), json!({"invalid_arguments": arguments}));
+        let reply = json!({"choices": [{"message": message, "finish_reason": "tool_calls"}]});
+        let got = to(Chat).answers(Messages, hello(Messages, json!({})), &reply);
+        assert_eq!(got.json()["content"][0]["input"], kept);
+
+        let freeform = hello(Responses, json!({"tools": [{"type": "custom", "name": "grep"}]}));
+        assert_eq!(to(Chat).answers(Responses, freeform, &reply).json()["output"][0]["input"], arguments);
+
+        message["role"] = json!("assistant");
+        let sent = to(Messages).gets(Chat, json!({"messages": [message]}));
+        assert_eq!(sent["messages"][1]["content"][0]["input"], kept);
+    }
+}
