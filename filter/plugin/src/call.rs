@@ -102,13 +102,15 @@ struct Flight {
     status: u16,
     rate_limits: Vec<proto::Header>,
     progress: Progress,
+    /// For what the reply holds.
+    lease: Lease,
 }
 
 enum Progress {
     /// The plan is taken when the response headers come.
     Asked(Option<ReplyPlan>),
     /// The response is held until it proves to be content or a failure.
-    Held { reply: Reply, headers: Headers, lease: Lease },
+    Held { reply: Reply, headers: Headers },
     /// The caller has this provider's headers. There is no way back.
     Committed(Reply),
 }

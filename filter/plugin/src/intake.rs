@@ -76,6 +76,7 @@ impl Intake {
         if let Some(body) = stripped {
             request = Request::scan(self.operation, body)?;
         }
+        self.lease.grow_to(request.held(), self.state.snapshot.limits.buffered_bytes)?;
         let summary = request.summary();
         self.record.report.stream = summary.stream;
         let parsed = Resource::parse(caller::target(&self.headers).0);

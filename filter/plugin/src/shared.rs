@@ -125,6 +125,16 @@ pub fn with_meter<T>(key: &str, mut change: impl FnMut(&mut Meter) -> T) -> T {
     })
 }
 
+/// Each VM's id, the bytes that it claims, and when it last said so. Gives them as they are after the change.
+pub fn change_claims(change: impl Fn(&mut Vec<[u64; 3]>)) -> Vec<[u64; 3]> {
+    update("claims", |table| {
+        let mut claims = table.chunks(size_of::<[u64; 3]>()).map(words).collect();
+        change(&mut claims);
+        let table = claims.iter().copied().flat_map(bytes).collect();
+        (claims, Some(table))
+    })
+}
+
 /// Replaces a value atomically, if `change` gives a new one. It runs again if another thread got there first.
 ///
 /// Only an existing value can be compared and swapped, so the feed creates each one before workers learn of it.

@@ -127,9 +127,9 @@ pub fn tick() {
     {
         let _ = hostcalls::enqueue_shared_queue(queue, Some(&REPORTS.take().encode_to_vec()));
     }
-    memory::release_spare();
 
     let now = host::now_ms();
+    memory::tick(now);
     REFUSALS.with_borrow_mut(|refusals| {
         for (context, (_, answer)) in refusals.extract_if(.., |_, (until_ms, _)| now >= *until_ms) {
             if hostcalls::set_effective_context(context).is_ok() {

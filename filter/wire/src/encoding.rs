@@ -30,6 +30,7 @@ pub fn decode_body(mut body: Vec<u8>, content_encoding: &str, limit: usize) -> R
             _ => ApiError::new(400, "invalid_encoding", format!("the body is not valid {coding}")),
         })?;
         body = out.bytes;
+        body.shrink_to_fit();
     }
     if body.len() > limit { Err(too_large(limit)) } else { Ok(body) }
 }

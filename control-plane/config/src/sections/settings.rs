@@ -9,7 +9,8 @@ use crate::yaml::Node;
 use crate::{LedgerSettings, ProbeSettings};
 
 pub(super) fn limits(section: Option<&Node<'_>>) -> Limits {
-    let mib = number::<u64>(section, "buffered_mib", 1..=1 << 20);
+    // One worker may hold all of it, beside the copies that it makes, in a VM that cannot pass 1 GiB.
+    let mib = number::<u64>(section, "buffered_mib", 1..=512);
     mib.map(|mib| Limits { buffered_bytes: mib << 20 }).unwrap_or_default()
 }
 

@@ -90,4 +90,5 @@ fn the_settings_have_defaults() {
     assert_eq!(settings(""), (256, 90, 60_000));
     let written = "limits: { buffered_mib: 64 }\nledger: { retention_days: 7 }\nprobes: { interval_ms: 500 }";
     assert_eq!(settings(written), (64, 7, 500));
+    only(&errors(&file("", "limits: { buffered_mib: 513 }"), ""), "limits.buffered_mib", "512");
 }

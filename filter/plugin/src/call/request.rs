@@ -11,6 +11,7 @@ use turnout_wire::{ApiError, ModelTraits, Operation, Prepared, Target, Unfit, Wi
 
 use super::{Call, Flight, Leg, Progress, Source, Stage, refused};
 use crate::answer::Answer;
+use crate::memory::Lease;
 use crate::{caller, host};
 
 impl Call {
@@ -103,6 +104,7 @@ impl Call {
             status: 0,
             rate_limits,
             progress,
+            lease: Lease::default(),
         }));
         Action::Continue
     }

@@ -56,7 +56,7 @@ impl Call {
         if !flight.leg.candidate.passthrough {
             flight.rate_limits = super::health::rate_limits(&headers);
         }
-        flight.progress = Progress::Held { reply, headers, lease: Lease::default() };
+        flight.progress = Progress::Held { reply, headers };
         if end { self.on_bare_end() } else { Action::Pause }
     }
 
@@ -64,11 +64,16 @@ impl Call {
         let Stage::Flying(flight) = &mut self.stage else { return Action::Pause };
         let chunk = host::read_body(BufferType::HttpResponseBody, size);
         let write = |bytes: &[u8]| host::write_body(BufferType::HttpResponseBody, size, [bytes]);
-        let (reply, lease) = match &mut flight.progress {
+        let (lease, cap) = (&mut flight.lease, self.state.snapshot.limits.buffered_bytes);
+        let reply = match &mut flight.progress {
             Progress::Asked(_) => return Action::Pause,
-            Progress::Held { reply, lease, .. } => (reply, lease),
+            Progress::Held { reply, .. } => reply,
             Progress::Committed(reply) => {
-                match reply.feed(&chunk, end) {
+                let step = match lease.follow(reply, cap) {
+                    Ok(()) => reply.feed(&chunk, end),
+                    Err(error) => reply.abandon(error.message),
+                };
+                match step {
                     Step::Pass => {}
                     Step::Send(bytes) => write(&bytes),
                     Step::Hold | Step::Failed(_) => write(&[]),
@@ -82,7 +87,7 @@ impl Call {
             // Envoy's own buffers stay small for the sake of back-pressure, so what is held is held here.
             Step::Hold => {
                 write(&[]);
-                if let Err(error) = lease.grow_to(reply.held(), self.state.snapshot.limits.buffered_bytes) {
+                if let Err(error) = lease.follow(reply, cap) {
                     // The router's own shortage counts against no provider's breaker.
                     let ending = Stage::Ending(Box::new(Answer::error(&error, self.order.facts.operation)));
                     if let Stage::Flying(flight) = replace(&mut self.stage, ending) {
@@ -162,7 +167,7 @@ impl Call {
         let now = host::now_ms();
         self.record.report.first_token_ms = Some(self.record.elapsed_ms(now));
         let head = (flight.status, headers, reply.is_stream());
-        flight.progress = Progress::Committed(reply);
+        (flight.progress, flight.lease) = (Progress::Committed(reply), Lease::default());
         self.note_success(now);
         self.settle();
         Some(head)

@@ -15,11 +15,13 @@ pub(crate) struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
     depth: u32,
+    /// The elements of arrays that it has passed, at any depth.
+    pub items: u32,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }, depth: 0 }
+        Self { bytes, at: if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }, depth: 0, items: 0 }
     }
 
     /// Skips white space and returns the next byte, or zero at the end.
@@ -130,6 +132,7 @@ impl<'a> Cursor<'a> {
         let mut more = self.enter(b'[', b']')?;
         while more {
             item(self)?;
+            self.items += 1;
             more = self.more(b']')?;
         }
         Ok(())

@@ -97,6 +97,17 @@ impl Reply {
         step
     }
 
+    /// Ends a committed stream with an error event, unless it has ended, and lets go of all that it holds.
+    pub fn abandon(&mut self, why: String) -> Step {
+        let mut step = Step::Send(Vec::new());
+        if self.outcome().is_none() {
+            self.progress.fail(Complaint::broken(why));
+            step = self.read(&[], true).or_send(Vec::new);
+        }
+        (self.state, self.inflater) = (State::Answered, None);
+        step
+    }
+
     fn read(&mut self, chunk: &[u8], end: bool) -> Step {
         match &mut self.state {
             State::Stream(stream) => stream.feed(&self.plan, &mut self.progress, chunk, end),

@@ -41,6 +41,11 @@ impl Request {
         &self.summary
     }
 
+    /// The bytes that it holds: the body, and its notes on each message.
+    pub fn held(&self) -> usize {
+        self.body.len() + self.outline.messages.capacity() * size_of::<Message>()
+    }
+
     /// A closer estimate than [`Summary::input_tokens`], at the cost of reading the body again.
     pub fn estimate_tokens(&self) -> u64 {
         estimate::tokens(self)

@@ -7,6 +7,8 @@ use crate::json::{Cursor, Fault, MAX_DEPTH};
 use crate::{ApiError, Operation, Wire};
 
 const MAX_FIELDS: usize = 1024;
+/// An item of three bytes can take a hundred to note and translate, so the body's size alone bounds no memory.
+const MAX_ITEMS: u32 = 250_000;
 
 bitflags::bitflags! {
     /// What the scan saw in a message, its parts included.
@@ -77,6 +79,10 @@ pub(super) fn outline(operation: Operation, body: &[u8]) -> Result<Outline, ApiE
         Ok(()) if outline.fields.len() > MAX_FIELDS => {
             Err(ApiError::invalid(format!("the request has more than the limit of {MAX_FIELDS} top-level fields")))
         }
+        // Embeddings may come as lists of tokens, and are never translated.
+        Ok(()) if cursor.items > MAX_ITEMS && operation != Operation::Embeddings => {
+            Err(ApiError::invalid(format!("the request has more than the limit of {MAX_ITEMS} items in its lists")))
+        }
         Ok(()) => Ok(outline),
         Err(Fault::Syntax { at }) => Err(invalid(format!("the request body is not valid JSON, at byte {at}"))),
         Err(Fault::TooDeep) => Err(invalid(format!("the request is nested past the JSON depth limit of {MAX_DEPTH}"))),
@@ -114,7 +120,7 @@ impl Outline {
         let start = cursor.start();
         let has = self.read_part(cursor)?;
         let (text, result) = (mem::take(&mut self.text), mem::take(&mut self.result));
-        if !has.is_empty() {
+        if !has.is_empty() && cursor.items <= MAX_ITEMS {
             self.has |= has;
             self.messages.push(Message { span: start..cursor.position(), has, text, result });
         }

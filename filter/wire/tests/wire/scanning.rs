@@ -109,3 +109,15 @@ fn errors_come_in_the_callers_format() {
     assert_eq!(body(&error, Operation::CountTokens), anthropic);
     assert_eq!(body(&error, Operation::Complete), json!({"error": message, "type": code}));
 }
+
+#[test]
+fn what_a_request_can_grow_into_is_bounded_and_counted() {
+    let calls = |count| format!(r#"{{"messages":[{{"tool_calls":[{}{{}}]}}]}}"#, "{},".repeat(count));
+    assert!(refusal(&calls(250_000)).contains("250000 items"));
+    scan(Chat, calls(249_000));
+    let tokens = format!(r#"{{"input":[{}1]}}"#, "1,".repeat(300_000));
+    assert!(Request::scan(Operation::Embeddings, tokens.into()).is_ok());
+
+    let tiny = format!(r#"{{"messages":[{}{{}}]}}"#, r#"{"id":1},"#.repeat(1000));
+    assert!(scan(Chat, &tiny).held() > 3 * tiny.len());
+}
