@@ -10,6 +10,7 @@ PYTHON := $(wildcard tests/*/*.py)
 .PHONY: build demo bench bench-calls bench-catalog bench-dispatch bench-ledger bench-replay test test-clients test-model lint
 .PHONY: bench-binaries test-binaries wasm-target envoy browser grpcurl prometheus linters web-linters clients model
 .PHONY: dist test-dist packaging container-tools node
+.PHONY: fuzz cargo-fuzz
 .NOTPARALLEL:
 
 build: wasm-target
@@ -57,11 +58,20 @@ test-clients: node test-binaries clients
 test-model: test-binaries model
 	cargo test --locked --workspace --test model -- $(ARGS)
 
-lint: wasm-target node linters web-linters
+fuzz: cargo-fuzz fuzz/Cargo.lock
+	for target in $(or $(TARGETS),json sse translate editor); do tools/fuzz $$target $(ARGS) || exit; done
+
+# The fuzz targets get the very versions that the product has.
+fuzz/Cargo.lock: Cargo.lock
+	cp $< $@
+
+lint: wasm-target node linters web-linters fuzz/Cargo.lock
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --workspace --test clients --test model -- -D warnings
 	cargo clippy --locked -p turnout-plugin --target wasm32-wasip1 -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) --no-default-features -- -D warnings
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
 	$(TURNOUT_CACHE)/linters/bin/ruff check --no-cache $(PYTHON)
 	$(TURNOUT_CACHE)/linters/bin/ruff format --no-cache --check --line-length 120 $(PYTHON)
@@ -75,5 +85,5 @@ test-binaries: wasm-target envoy
 wasm-target:
 	@tools/add-wasm-target
 
-envoy browser grpcurl prometheus linters web-linters clients model packaging container-tools node:
+envoy browser grpcurl prometheus linters web-linters clients model packaging container-tools node cargo-fuzz:
 	@tools/install $@
