@@ -36,7 +36,7 @@ providers:
     capabilities: { tools: true }
     available_models: *models
     models: { small: sim-mini, medium: sim-standard, high: sim-max }
-    model_info: &prices { sim-mini: *mini, sim-standard: *standard, sim-max: *max }
+    model_info: { sim-mini: *mini, sim-standard: *standard, sim-max: *max }
 
   simulated-responses:
     account: simulated-metered-key
@@ -46,7 +46,10 @@ providers:
     capabilities: { tools: true }
     available_models: *models
     models: { small: sim-mini, medium: sim-standard, high: sim-max }
-    model_info: *prices
+    model_info:
+      sim-mini: *mini
+      sim-standard: *standard
+      sim-max: { <<: *max, price: { input: 3, output: 15, cache_read: 0.3, cache_write: 3.75 } }
 
   simulated-fast:
     account: simulated-metered-key
@@ -124,6 +127,8 @@ defaults:
   fg-chat: { provider: simulated-chat, complexity: high }
   background: { provider: simulated-chat, complexity: medium }
 
+network: { mode: public }
+
 semantic_routing:
   enabled: true
   offload_bands: [small]
@@ -146,8 +151,8 @@ ladders:
     - { id: strongest, kind: relay, spec: simulated-messages/sim-max, note: The last resort }
 
 keys: # In the demo, each key's token is its name.
-  simulated-platform: { token_env: SIMULATED_PLATFORM, budget: { usd: 1500, per: month } }
-  simulated-research: { token_env: SIMULATED_RESEARCH, budget: { usd: 250, per: week }, rpm: 6000 }
+  simulated-platform: { token_env: SIMULATED_PLATFORM, budget: { usd: 20, per: day } }
+  simulated-research: { token_env: SIMULATED_RESEARCH, budget: { usd: 10, per: day }, rpm: 6000 }
   simulated-services: { token_env: SIMULATED_SERVICES }
 
 smart_routing:

@@ -49,7 +49,7 @@ declare namespace Api {
 
   type Route = { provider: string; complexity: string; offload: boolean };
   type Hop = { provider: string; when?: { network: string[] } };
-  type Outcome = { chain: string[]; offloadedFrom: string | null; refusal: string | null };
+  type Outcome = { chain: string[]; offloadedFrom: string | null; refusal: string | null; now: string | null };
   type Problem = { file: string; line: number | null; path: string; reason: string; suggestion: string | null };
 
   interface Config {
@@ -74,7 +74,15 @@ declare namespace Api {
 
   type Preview = { changes: string[]; adminOnly: string[]; diff: string; config: Config };
   type Saved = { configVersion: string; served: boolean };
-  type Entry = { version: string; at: string; by: string; action: string; note: string; changes: string[] };
+  type Entry = {
+    version: string;
+    previousVersion: string | null;
+    at: string;
+    by: string;
+    action: string;
+    note: string;
+    changes: string[];
+  };
   type Offload = { clients: Record<string, { enabled: boolean; scope: string }>; subagents: Record<string, string> };
 
   interface Replay {

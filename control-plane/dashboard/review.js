@@ -6,6 +6,7 @@ import { h, region } from "./lib/dom.js";
 import { count, dollarChange, dollars, plural, share } from "./lib/format.js";
 import { button, select } from "./ui/controls.js";
 import { awaited, badge, code, diff, empty, muted, notice, stats, twoLines } from "./ui/parts.js";
+import { warning } from "./ui/routing.js";
 import { table } from "./ui/table.js";
 import { toast, toasts } from "./ui/toast.js";
 
@@ -41,7 +42,7 @@ export async function review({ title, action, request, commit }) {
       "div",
       "padded stack",
       obstacle && notice("warn", obstacle),
-      preview.config.warnings.slice(0, 5).map((warning) => notice("warn", `${warning.path}: ${warning.reason}`)),
+      preview.config.warnings.slice(0, 5).map(warning),
       preview.diff ? diff(preview.diff) : muted("The files would look the same."),
       replaySection(request),
     ),

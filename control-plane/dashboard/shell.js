@@ -72,7 +72,7 @@ function standing() {
     light(all.length ? [`${fleet} serving`, serving.length === all.length ? "good" : "warn"] : ["No Envoy", "bad"]),
     h("div", "muted", `Version ${configVersion}`),
     h("div", "muted", `Network: ${runtime.network}`),
-    h("div", "muted", `${operator.name} (${operator.role})`),
+    h("div", "muted", `Token: ${operator.name}${operator.role === "admin" ? "" : ` (${operator.role})`}`),
   ];
 }
 

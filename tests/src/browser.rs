@@ -156,15 +156,34 @@ impl Browser {
         assert_eq!(outline, "solid", "{selector} does not show the focus");
     }
 
-    pub async fn emulate_width(&self, width: u32) {
-        let params = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
-        self.post("/goog/cdp/execute", json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": params })).await;
+    async fn devtools(&self, command: &str, params: Value) {
+        self.post("/goog/cdp/execute", json!({ "cmd": command, "params": params })).await;
     }
 
-    /// Uncaught exceptions and breaches of the content policy, since this was last asked.
-    pub async fn errors(&self) -> Vec<Value> {
+    pub async fn emulate_width(&self, width: u32) {
+        let params = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", params).await;
+    }
+
+    /// Fails the page's requests for addresses that match, in which `*` is anything.
+    pub async fn block(&self, pattern: &str) {
+        self.devtools("Network.enable", json!({})).await;
+        self.devtools("Network.setBlockedURLs", json!({ "urls": [pattern] })).await;
+    }
+
+    /// What a frame really holds, which the page around it cannot see.
+    pub async fn address_of_frame(&self, index: u32) -> Value {
+        self.post("/frame", json!({ "id": index })).await;
+        let address = self.run("return location.href", json!([])).await;
+        self.post("/frame/parent", json!({})).await;
+        address
+    }
+
+    /// No exception went uncaught, and nothing breached the content policy. A refused request is neither.
+    pub async fn assert_no_errors(&self) {
         let log = self.post("/se/log", json!({ "type": "browser" })).await;
-        log.as_array().into_iter().flatten().filter(|entry| entry["source"] != "network").cloned().collect()
+        let errors: Vec<_> = log.as_array().expect("a log").iter().filter(|it| it["source"] != "network").collect();
+        assert!(errors.is_empty(), "{errors:#?}");
     }
 }
 

@@ -58,6 +58,9 @@ function standing({ health, breaker, credential }) {
   );
 }
 
+/** @param {Api.Candidate} row */
+const keyLabel = ({ credential: { label } }) => label && label !== "default" && muted(` #${label}`);
+
 /** @param {Api.Candidate[]} candidates */
 function list(candidates) {
   return table(candidates, {
@@ -66,7 +69,10 @@ function list(candidates) {
     none: empty("No candidates", "Give a provider some models, or a pool some members."),
     detail,
     columns: [
-      ["Model", (row) => [code(row.spec), row.pools.slice(0, 3).map((pool) => badge(`pool/${pool}`))].flat()],
+      [
+        "Model",
+        (row) => [code(row.spec), keyLabel(row), row.pools.slice(0, 3).map((pool) => badge(`pool/${pool}`))].flat(),
+      ],
       ["Health", standing],
       ["Fit", (row) => row.scores.fit.toFixed(1), "figure minor"],
       ["Context", (row) => marked(row.context, compact), "figure minor"],

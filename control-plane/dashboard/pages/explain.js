@@ -7,7 +7,7 @@ import { duration, spec } from "../lib/format.js";
 import { address, param } from "../lib/place.js";
 import { field } from "../ui/controls.js";
 import { awaited, badge, card, code, facts, heading, muted, notice, padded } from "../ui/parts.js";
-import { skipStep, step } from "../ui/routing.js";
+import { skipSteps, step, steps } from "../ui/routing.js";
 import { smartAccount, titled } from "../ui/smart.js";
 
 const SUGGESTIONS = 200;
@@ -98,7 +98,7 @@ function menu(label, name, unset, values) {
 
 /** @param {Api.Explanation} explanation */
 function explanation({ request, route, chain, skipped, refusal, smart }) {
-  const attempts = chain.map((candidate, position) =>
+  const attempts = steps(chain, (candidate, position) =>
     step(
       position ? "" : "good",
       [
@@ -123,7 +123,7 @@ function explanation({ request, route, chain, skipped, refusal, smart }) {
     padded(
       refusal && notice("bad", h("strong", "", `${refusal.status} ${refusal.code}: `), refusal.message),
       decision,
-      chain.length + skipped.length > 0 && titled("Chain", h("ol", "steps", attempts, skipped.map(skipStep))),
+      chain.length + skipped.length > 0 && titled("Chain", h("ol", "steps", attempts, skipSteps(skipped))),
       smart && smartAccount(smart),
     ),
   );

@@ -15,8 +15,8 @@ import { routesTable } from "./settings/routes.js";
 
 const LEGEND = {
   route: "As routed",
-  stray: "Served elsewhere",
-  chosen: "Pool or virtual model",
+  stray: "By fallback, offload or the caller's choice",
+  chosen: "With no route",
   "chain dashed": "Fallback chain",
   "chain dotted": "With a guard",
   "route edited": "Unsaved",
@@ -98,10 +98,7 @@ function inspect({ sources, accounts }, id) {
     /** @param {string} route */
     const link = (route) => h("a", { href: address("calls", { route, period: param("period") }) }, code(route));
     const list = table(source.keys, { id: "members", size: 8, columns: [["Source", link]] });
-    return card(
-      { title: "Chosen otherwise", lead: "Pools, virtual models, subagents, embeddings and routes that are gone" },
-      list,
-    );
+    return card({ title: "With no route", lead: "The judge, subagents, embeddings, and routes that are gone" }, list);
   }
   const provider = accounts.find((it) => `account:${it.provider.id}` === id)?.provider;
   if (!provider) return null;

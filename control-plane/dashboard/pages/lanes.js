@@ -37,6 +37,7 @@ export async function lanesPage() {
   ];
   const lanes = table(view.ladder, {
     id: "lanes",
+    stacks: true,
     columns: [
       [
         "Lane",
@@ -46,17 +47,24 @@ export async function lanesPage() {
             lane.note,
           ),
       ],
-      ["Runs", runs, "minor"],
-      ["Quota", (lane) => lane.quota ?? muted("its own"), "minor"],
+      ["Runs", runs],
+      ["Quota", (lane) => lane.quota ?? muted("its own")],
       ["State", state],
       ["Cooldown", (lane) => cooldown(lane, view.tier), "figure"],
     ],
   });
-  return [heading("Lanes", lead, controls), card({ title: `Ladder ${view.tier}`, lead: view.reason }, lanes)];
+  return [
+    heading("Lanes", lead, controls),
+    card(
+      { title: `Ladder ${view.tier}`, lead: view.next ? `The next task goes to ${view.next.id}` : view.reason },
+      lanes,
+    ),
+  ];
 }
 
 /** @param {Api.Lane} lane */
-const runs = ({ kind, spec, invoke }) => [code(spec ?? [invoke?.command, invoke?.args].flat().join(" ")), badge(kind)];
+const runs = ({ kind, spec, invoke }) =>
+  h("div", "", code(spec ?? [invoke?.command, invoke?.args].flat().join(" ")), badge(kind));
 
 /** @param {Api.Lane} lane */
 function state({ state, readyAt, unreachable }) {

@@ -66,12 +66,13 @@ function routes(config, perRoute) {
     {
       id: "routes",
       size: 12,
+      stacks: true,
       search: ({ key, route }) => `${key} ${route?.provider}`,
       columns: [
         ["Route", ({ key, route }) => twoLines(link(key), route ? `band ${route.complexity}` : "not a route now")],
-        ["Configured", ({ key, route }) => resolvesTo(route && config.resolves[key]), "minor"],
+        ["Configured", ({ key, route }) => resolvesTo(route && config.resolves[key])],
         ["Observed", ({ served, calls, route }) => servedBy(served, calls, route?.provider)],
-        ["Calls", ({ calls }) => count(calls), "figure minor"],
+        ["Calls", ({ calls }) => count(calls), "figure"],
       ],
     },
   );
@@ -107,7 +108,8 @@ function servedBy(served, calls, named) {
         ),
       ),
     );
-  return [...lines, models.length > MODELS_NAMED && muted(`and ${models.length - MODELS_NAMED} more`)];
+  const rest = models.length - MODELS_NAMED;
+  return h("div", "", lines, rest > 0 && h("div", "served", h("span", ""), muted(`and ${rest} more`)));
 }
 
 /** @param {Api.Behaviour} seen */

@@ -4,6 +4,7 @@ import * as draft from "../draft.js";
 import { choice } from "../lib/place.js";
 import { segments } from "../ui/controls.js";
 import { heading, notice } from "../ui/parts.js";
+import { warning } from "../ui/routing.js";
 import { accountsTab } from "./settings/accounts.js";
 import { fallbackTab } from "./settings/fallback.js";
 import { historyTab } from "./settings/history.js";
@@ -36,7 +37,7 @@ export async function settingsPage() {
   return [
     heading("Settings", "Changes stay a draft until you save. The files keep their comments."),
     obstacle && notice("", `${obstacle} You can still preview and replay changes.`),
-    warnings.slice(0, WARNINGS_SHOWN).map(({ path, reason }) => notice("warn", `${path}: ${reason}`)),
+    warnings.slice(0, WARNINGS_SHOWN).map(warning),
     warnings.length > WARNINGS_SHOWN && notice("warn", `turnout check lists all ${warnings.length} warnings.`),
     segments("Sections", "tab", TITLES, "tabs"),
     content,

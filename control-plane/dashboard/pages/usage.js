@@ -22,7 +22,8 @@ const MEASURES = {
 const STEP_MS = { hour: 3_600_000, day: 86_400_000 };
 
 export async function usagePage() {
-  const [by, rank, step] = [choice("by", GROUPS), choice("measure", TITLES), hours() > 168 ? "day" : "hour"];
+  const [by, rank] = [choice("by", GROUPS), choice("measure", TITLES)];
+  const step = hours() > 168 ? "day" : "hour";
   /** @type {[Api.Series, {keys: Api.Key[]}]} */
   const [usage, { keys }] = await Promise.all([
     get("/api/llm/usage/series", { by, rank, step, hours: hours() }),

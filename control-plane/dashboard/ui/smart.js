@@ -40,7 +40,7 @@ function verdict(judge) {
   const said = judge.tier ? [badge(judge.tier), muted(` ${use}`)] : judge.answered ? "abstained" : "none";
   const chances = Object.entries(judge.probabilities ?? {}).map(([tier, chance]) => `${tier} ${share(chance, 1)}`);
   return facts([
-    ["Gate", words(judge.gate)],
+    ["Gate", code(judge.gate)],
     ["Verdict", judge.error ? badge(words(judge.error), "bad") : said],
     ["Distribution", chances.join(", ")],
     ["Model", judge.model && code(judge.model)],
@@ -61,7 +61,7 @@ function cards(scorecards, picked) {
     scorecards.length ? "framed" : "",
     table(scorecards, {
       id: `scorecards-${++tables}`,
-      size: 10,
+      size: 6,
       none: muted("Turn on diagnostics, under Settings → Smart routing, to record each model's scorecard."),
       columns: [
         ["Model", (card) => [code(card.model), standing(card)]],

@@ -20,6 +20,7 @@ import { empty } from "./parts.js";
  * @property {(row: Row) => string} [search] The text that the filter looks in.
  * @property {(row: Row) => Child} [detail] What a row expands into.
  * @property {number} [size] Rows to a page.
+ * @property {boolean} [stacks] On a narrow screen, each row becomes a list of its cells.
  */
 
 /**
@@ -58,7 +59,7 @@ export function table(rows, options) {
  * @param {Row[]} rows
  * @param {Options<Row>} options
  */
-function grid(rows, { columns, detail }) {
+function grid(rows, { columns, detail, stacks }) {
   const titles = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
   const lines = rows.map((row) => {
     const line = h(
@@ -70,7 +71,7 @@ function grid(rows, { columns, detail }) {
     return line;
   });
   const head = h("thead", "", h("tr", "", detail && h("td", ""), titles));
-  return h("div", "scroll", h("table", "", head, h("tbody", "", lines)));
+  return h("div", "scroll", h("table", stacks ? "stacks" : "", head, h("tbody", "", lines)));
 }
 
 /**

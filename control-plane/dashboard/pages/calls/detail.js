@@ -6,7 +6,7 @@ import { h, region } from "../../lib/dom.js";
 import { count, dollars, duration, moment, spec, words } from "../../lib/format.js";
 import { button } from "../../ui/controls.js";
 import { awaited, badge, code, facts, muted } from "../../ui/parts.js";
-import { skipStep, step } from "../../ui/routing.js";
+import { skipSteps, step } from "../../ui/routing.js";
 import { smartAccount, titled } from "../../ui/smart.js";
 
 const RATINGS = { weak: "Too weak", ok: "Right model", strong: "Stronger than needed" };
@@ -36,7 +36,7 @@ function trail({ attempt_trail: { attempts, skipped = [], offloadSkipped, classi
     offloadSkipped && step("skipped", "Not offloaded", offloadSkipped),
     tried,
     !attempts.length && step(error ? "bad" : "", "No provider was tried", error && `${status} ${error}`),
-    skipped.map(skipStep),
+    skipSteps(skipped),
   );
 }
 
@@ -52,7 +52,8 @@ function summary(call) {
   const firstToken = call.first_token_ms === null ? "" : `, first token after ${duration(call.first_token_ms)}`;
   return facts([
     ["Request id", code(call.id)],
-    ["Started", `${moment(new Date(call.timestamp))}, on ${words(call.operation)}`],
+    ["Started", moment(new Date(call.timestamp))],
+    ["Endpoint", words(call.operation)],
     ["Caller", caller.flatMap(([label, name]) => (name ? `${label} ${name}` : [])).join(", ")],
     ["Route", call.route_key && [code(call.route_key), call.route_step > 0 && muted(` step ${call.route_step}`)]],
     ["Band", call.route_band && `${call.route_band}, from ${call.band_source}`],
@@ -60,7 +61,8 @@ function summary(call) {
     ["Tokens", tokens.join(", ") + (call.tokens_estimated ? " (estimated)" : "")],
     ["Took", `${duration(call.latency_ms)}${firstToken}`],
     ["Cost", dollars(call.total_cost_usd)],
-    ["Configuration", call.config_version && `${call.config_version}, on the ${call.network} network`],
+    ["Configuration", call.config_version],
+    ["Network", call.network],
     ["Imported", call.routing_source !== "live" && badge(call.routing_source)],
   ]);
 }

@@ -2,7 +2,7 @@
 
 import { isForeground } from "../../draft.js";
 import { h, svg } from "../../lib/dom.js";
-import { compact, plural } from "../../lib/format.js";
+import { compact, plural, sum } from "../../lib/format.js";
 import { reachability } from "../../ui/routing.js";
 import { tokensOf } from "./graph.js";
 
@@ -12,9 +12,9 @@ import { tokensOf } from "./graph.js";
 
 /** In pixels. flow.css gives a node its height. */
 const [NODE, ROW, LABEL] = [44, 50, 26];
-const [THINNEST, THICKEST] = [1.25, 16];
+const [THINNEST, THICKEST] = [1.25, 13];
 const TIP_LINES = 40;
-const SOURCE_GROUPS = ["Foreground", "Background", "Chosen otherwise"];
+const SOURCE_GROUPS = ["Foreground", "Background", "With no route"];
 
 /** @param {string[]} names */
 const listed = (names) => [...names.slice(0, TIP_LINES), ...(names.length > TIP_LINES ? ["…"] : [])].join("\n");
@@ -24,10 +24,8 @@ function sourceNode(source) {
   const { id, keys, route, isEdited } = source;
   const [first = ""] = keys;
   const group = SOURCE_GROUPS[route ? +!isForeground(first) : 2] ?? "";
-  const title = keys.length === 1 ? first : plural(keys.length, route ? "route" : "other source");
-  const note = [route?.complexity ?? "no route", tokensOf(source) && compact(tokensOf(source))]
-    .filter(Boolean)
-    .join(" · ");
+  const title = keys.length === 1 ? first : plural(keys.length, route ? "route" : "source");
+  const note = [route?.complexity, tokensOf(source) && compact(tokensOf(source))].filter(Boolean).join(" · ");
   return { group, id, title, note, tip: listed(keys), kind: isEdited ? "edited" : "" };
 }
 
@@ -104,17 +102,35 @@ function routeEdges(sources, left, right) {
     ...(route ? [{ id, to: route.provider, tokens: planned, kind: isEdited ? "route edited" : "route" }] : []),
   ]);
   const most = Math.max(1, ...ways.map((way) => way.tokens));
-  return ways.map(({ id, to, tokens, kind }) => {
-    const [start, end] = [left.middles.get(id), right.middles.get(`account:${to}`)];
-    const width = THINNEST + (THICKEST - THINNEST) * Math.sqrt(tokens / most);
-    const shape = {
-      kind,
-      width,
-      d: `M0 ${start}C50 ${start} 50 ${end} 100 ${end}`,
-      tip: `${compact(tokens)} tokens to ${to}`,
-    };
-    return end !== undefined && edge(id, `account:${to}`, shape);
+  const lines = ways.flatMap((way) => {
+    const [start, end] = [left.middles.get(way.id), right.middles.get(`account:${way.to}`)];
+    const width = THINNEST + (THICKEST - THINNEST) * Math.sqrt(way.tokens / most);
+    return start === undefined || end === undefined ? [] : { ...way, start, end, width };
   });
+  fan(lines, "start", "end");
+  fan(lines, "end", "start");
+  return lines.map(({ id, to, tokens, kind, start, end, width }) => {
+    const d = `M0 ${start}C50 ${start} 50 ${end} 100 ${end}`;
+    return edge(id, `account:${to}`, { kind, width, d, tip: `${compact(tokens)} tokens to ${to}` });
+  });
+}
+
+/**
+ * Sets the lines that meet at a node side by side, in the order of their far ends so that they do not cross there.
+ * @param {{start: number, end: number, width: number}[]} lines
+ * @param {"start" | "end"} near
+ * @param {"start" | "end"} far
+ */
+function fan(lines, near, far) {
+  for (const [middle, meeting] of Map.groupBy(lines, (line) => line[near])) {
+    const total = sum(meeting, (line) => line.width);
+    const squeeze = Math.min(1, (NODE - THICKEST) / total);
+    let offset = -total / 2;
+    for (const line of meeting.sort((one, other) => one[far] - other[far])) {
+      line[near] = middle + (offset + line.width / 2) * squeeze;
+      offset += line.width;
+    }
+  }
 }
 
 /**

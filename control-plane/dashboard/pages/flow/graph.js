@@ -117,7 +117,7 @@ export function graphOf(config, saved, seen, wanted) {
     (it) => named.has(it.provider.id),
     (it) => it.tokens + +reached.has(it.provider.id),
   );
-  accounts.sort((one, other) => GROUPS.indexOf(one.group) - GROUPS.indexOf(other.group));
+  accounts.sort((one, other) => GROUPS.indexOf(one.group) - GROUPS.indexOf(other.group) || other.tokens - one.tokens);
 
   const drawn = new Set(accounts.map(({ provider }) => provider.id));
   const hops = [...drawn].flatMap((from) =>

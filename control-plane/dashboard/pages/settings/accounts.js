@@ -3,7 +3,7 @@
 import * as draft from "../../draft.js";
 import { h } from "../../lib/dom.js";
 import { select, toggle } from "../../ui/controls.js";
-import { badge, card, code, twoLines } from "../../ui/parts.js";
+import { card, code, twoLines } from "../../ui/parts.js";
 import { light, reachability } from "../../ui/routing.js";
 import { table } from "../../ui/table.js";
 import { BANDS } from "./routes.js";
@@ -15,9 +15,10 @@ export function accountsTab() {
   const list = table(providers, {
     id: "accounts",
     size: 15,
+    stacks: true,
     search: ({ id, account }) => `${id} ${account}`,
     columns: [
-      ["Account", ({ id, account, enabled }) => twoLines([code(id), !enabled && badge("disabled")], account)],
+      ["Account", ({ id, account, enabled }) => twoLines(code(id), enabled ? account : "disabled")],
       ...bands,
       [
         "Drain",
@@ -26,7 +27,6 @@ export function accountsTab() {
       ["Right now", (provider) => light(reachability(provider, runtime.network))],
     ],
   });
-  list.className = "editor";
   return card(
     { title: "Accounts", lead: "A drained account takes no new call. Addresses and keys are edited in the files." },
     list,

@@ -23,13 +23,13 @@ export function fallbackTab() {
   const chains = table(accounts, {
     id: "chains",
     size: 15,
+    stacks: true,
     search: (id) => id,
     columns: [
       ["When this fails", code],
       ["Try these, in order", (head) => chain(head, accounts)],
     ],
   });
-  chains.className = "editor";
   const retryOn = checks(
     "Failures that advance a chain",
     draft.bind(["fallback", "retry_on"], draft.live().fallback.retryOn),

@@ -23,7 +23,12 @@ export async function historyTab() {
     columns: [
       ["Version", ({ version, at }) => twoLines(code(version), moment(new Date(at)))],
       ["By", ({ by, action }) => (by ? twoLines(by, action) : muted("an edit of the files")), "minor"],
-      ["Changed", ({ note, changes }) => twoLines(changed(changes), note), "minor"],
+      [
+        "Changed",
+        ({ note, changes, previousVersion }) =>
+          twoLines(previousVersion ? changed(changes) : muted("the first version"), note),
+        "minor",
+      ],
       [
         "",
         ({ version }) =>
@@ -44,7 +49,7 @@ const difference = (version) =>
 /** @param {string[]} changes */
 function changed(changes) {
   const more = changes.length > CHANGES_NAMED ? ` and ${changes.length - CHANGES_NAMED} more` : "";
-  return changes.length ? [code(changes.slice(0, CHANGES_NAMED).join(", ")), more] : muted("no key");
+  return changes.length ? [code(changes.slice(0, CHANGES_NAMED).join(", ")), more] : muted("comments or layout");
 }
 
 /** @param {string} version */

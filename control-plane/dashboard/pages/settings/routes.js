@@ -59,9 +59,10 @@ export function routesTable(id, keys, size) {
   const unlessDeleted = (control) => (key) => draft.pending(pathOf(key)) !== null && control(key);
   /** @param {string} key */
   const bands = (key) => (DEFAULTS.includes(key) ? BANDS : [...BANDS, "from-caller"]);
-  const list = table(keys, {
+  return table(keys, {
     id,
     size,
+    stacks: true,
     search: (key) => `${key} ${bind(key, "provider", "").value}`,
     columns: [
       ["Route", (key) => draft.watch(() => [code(key), change(key)])],
@@ -75,8 +76,6 @@ export function routesTable(id, keys, size) {
       ["", remover, "figure"],
     ],
   });
-  list.className = "editor";
-  return list;
 }
 
 /** @param {string} key */

@@ -140,21 +140,30 @@ fn resolves(snapshot: &Snapshot, live: &Live, detail: Detail) -> Map<String, Val
     // No route can be written for a job with brackets in it.
     let defaults = CLASSES.map(|class| (format!("defaults.{}", class.name()), format!("{class}-(other)")));
     let routes = snapshot.routes.keys().map(|key| (key.to_string(), key.to_string()));
+    let reachable = snapshot.providers.keys().map(|id| (id.clone(), true)).collect();
+    let healthy = Live { network: live.network, reachable, ..Live::default() };
     let resolve = |(name, key): (String, String)| {
         let (job, agent) = key.split_once('/').map_or((&*key, None), |(job, agent)| (job, Some(agent.to_owned())));
         let question = Question { job: Some(job.to_owned()), agent, ..Question::default() };
-        let answer = if detail.brief { outcome } else { explain };
-        Some((name, answer(snapshot, live, &question).ok()?))
+        let answer = if detail.brief {
+            outcome(snapshot, [&healthy, live], &question)
+        } else {
+            explain(snapshot, live, &question)
+        };
+        Some((name, answer.ok()?))
     };
     routes.chain(defaults).filter_map(resolve).collect()
 }
 
-fn outcome(snapshot: &Snapshot, live: &Live, question: &Question) -> Result<Value, String> {
-    let decision = decide(snapshot, live, &question.facts(snapshot)?);
+/// The chain while every account works, and apart from it where a call would go now.
+fn outcome(snapshot: &Snapshot, [healthy, live]: [&Live; 2], question: &Question) -> Result<Value, String> {
+    let facts = question.facts(snapshot)?;
+    let (decision, now) = (decide(snapshot, healthy, &facts), decide(snapshot, live, &facts));
     Ok(json!({
         "chain": decision.chain.iter().map(ToString::to_string).collect::<Value>(),
         "offloadedFrom": decision.offloaded_from,
         "refusal": decision.refusal.as_ref().map(ToString::to_string),
+        "now": now.chain.first().filter(|_| now.refusal.is_none()).map(ToString::to_string),
     }))
 }
 

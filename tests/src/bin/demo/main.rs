@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use turnout_tests::{Call, Fault, Provider, Reply, Router, Wire, eventually, turnout_binary};
 
-use crate::traffic::{CALLS, KEYS, PAST_DAYS};
+use crate::traffic::{CALLS, KEYS, PAST_DAYS, is_judge};
 
 const ROUTING: &str = include_str!("../../../../config/demo/llm-routing.yaml");
 const FALLBACK: &str = include_str!("../../../../config/demo/llm-fallback.yaml");
@@ -79,9 +79,8 @@ async fn demo() -> Result<()> {
 
 fn simulated(name: &str, wire: Wire) -> Provider {
     let name = format!("simulated-{name}");
-    let is_judge = name.ends_with("judge");
     let reply = format!("This is a canned reply from {name}.");
-    let text = if is_judge { "medium" } else { &reply }.split_inclusive(' ');
+    let text = if is_judge(&name) { "medium" } else { &reply }.split_inclusive(' ');
     let provider =
         Provider::builder(&name, wire).keys(&[PROVIDER_KEY]).models(&["sim-mini", "sim-standard", "sim-max"]);
     provider.text(text).unrecorded().start()

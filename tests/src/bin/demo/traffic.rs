@@ -18,6 +18,10 @@ const ASKS: [&str; 5] = [
     "Find the race in our lock-free cache, and propose a migration with no downtime.",
 ];
 
+pub fn is_judge(provider: &str) -> bool {
+    provider == "simulated-judge"
+}
+
 /// Sends calls of every kind, while `flaky` fails now and then.
 pub async fn send(router: &Router, providers: &[Provider], flaky: &Provider) {
     let config = router.api("/api/llm/routing").await;
@@ -27,7 +31,7 @@ pub async fn send(router: &Router, providers: &[Provider], flaky: &Provider) {
     for turn in 0..CALLS {
         let size = 1 + (turn * 7 % 11) as u64;
         let usage = Usage { input: 900 * size, cache_read: 6000 * size, cache_write: 700 * size, output: 350 * size };
-        providers.iter().for_each(|provider| provider.set_usage(usage));
+        providers.iter().filter(|it| !is_judge(it.name())).for_each(|provider| provider.set_usage(usage));
         if turn % 13 == 6 {
             flaky.fail_next(1, Fault::Status(503));
         }
@@ -50,7 +54,7 @@ fn call(router: &Router, turn: usize, process: &str) -> Call {
         0 => router.call(Wire::Messages).header("x-agent", "claude").streamed(),
         1 => router.call(Wire::Responses).header("x-agent", "codex").streamed(),
         2 => chat.header("x-agent", ["pi", "opencode"][round % 2]).set("reasoning_effort", effort),
-        3 if round % 7 == 6 => chat.model("simulated-messages/sim-max"), // No route allows a pin, so it is refused.
+        3 if round % 7 == 6 => chat.model("simulated-chat/sim-max"), // No route allows a pin, so it is refused.
         3 => chat.model(["pool/medium", "pool/small"][round % 2]),
         9 => {
             let ask = format!("{} (Simulated question {round}.)", ASKS[round % ASKS.len()]);
