@@ -8,7 +8,7 @@ WEB_LINTERS := $(abspath $(TURNOUT_CACHE))/web/node_modules/.bin
 PYTHON := $(wildcard tests/*/*.py)
 
 .PHONY: build demo bench bench-calls bench-catalog bench-dispatch bench-ledger bench-replay test test-clients test-model lint
-.PHONY: bench-binaries test-binaries wasm-target envoy browser grpcurl prometheus linters web-linters clients model
+.PHONY: bench-binaries test-binaries wasm-target envoy browser grpcurl prometheus stores linters web-linters clients model
 .PHONY: dist test-dist packaging container-tools node
 .PHONY: fuzz cargo-fuzz
 .NOTPARALLEL:
@@ -45,7 +45,7 @@ bench-replay: bench-binaries
 bench-binaries: wasm-target
 	cargo build --locked --release $(PROGRAMS) -p turnout-catalog -p turnout-ledger -p turnout-replay --examples
 
-test: node browser grpcurl container-tools prometheus lint test-binaries
+test: node browser grpcurl container-tools prometheus stores lint test-binaries
 	cargo test --locked --workspace --no-fail-fast
 	tools/test-wasm
 
@@ -85,5 +85,5 @@ test-binaries: wasm-target envoy
 wasm-target:
 	@tools/add-wasm-target
 
-envoy browser grpcurl prometheus linters web-linters clients model packaging container-tools node cargo-fuzz:
+envoy browser grpcurl prometheus stores linters web-linters clients model packaging container-tools node cargo-fuzz:
 	@tools/install $@

@@ -13,17 +13,22 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use turnout_config::Config;
-use turnout_ledger::{Batch, Call, DAY_MS, Ledger};
+use turnout_ledger::{Batch, Call, DAY_MS, Ledger, RECENT_DAYS};
 use turnout_proto::{self as proto, CallReports, ReportBatch};
 
 pub use access::{Access, Operator, Tokens};
+pub use budgets::Told;
 
+use crate::fleet::Stores;
 use crate::plan::Plan;
 use crate::smart::Smart;
 use crate::state::StateDir;
 use crate::telemetry::Telemetry;
 
 const UPKEEP: Duration = Duration::from_secs(10);
+/// How often other control planes' spend is read, and every how many times that of older days too.
+const SPEND_POLL: Duration = Duration::from_millis(250);
+const POLLS_TO_RELOAD: u64 = 40;
 
 #[derive(Clone)]
 pub struct Accounts {
@@ -37,30 +42,24 @@ pub fn now_ms() -> i64 {
 }
 
 impl Accounts {
-    pub async fn open(state: &StateDir, plans: watch::Receiver<Arc<Plan>>) -> Result<Self> {
+    pub async fn open(state: &StateDir, stores: &Stores, plans: watch::Receiver<Arc<Plan>>) -> Result<Self> {
         // With a handler, a file-size limit is a failed write and not the end of the process.
         let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
         let accounts = Self {
-            ledger: Arc::new(Ledger::open(state.path()).await?),
-            tokens: Arc::new(Tokens::open(state).await?),
+            ledger: Arc::new(Ledger::open(stores.home.clone()).await?),
+            tokens: Arc::new(Tokens::open(state, stores.state.clone()).await?),
             telemetry: Arc::new(Telemetry::from_env()?),
         };
         tokio::spawn(accounts.clone().keep_up(plans));
+        if let Some(documents) = &stores.documents {
+            tokio::spawn(accounts.tokens.clone().follow(documents.clone()));
+            tokio::spawn(accounts.clone().follow_spend());
+        }
         Ok(accounts)
     }
 
     pub fn access(&self) -> watch::Receiver<Arc<Access>> {
         self.tokens.subscribe()
-    }
-
-    /// Every budget's spend in its current period. It never waits for the disk.
-    pub async fn spend(&self, config: &Config) -> Vec<proto::Spend> {
-        let spend = self.standings(&config.snapshot).await.into_iter().map(|standing| proto::Spend {
-            key: standing.key.to_string(),
-            nano_usd: standing.nano_usd,
-            resets_ms: standing.resets.as_millisecond().unsigned_abs(),
-        });
-        spend.collect()
     }
 
     /// Yields the batch's sequence number once each of its calls is on disk or counted as lost, and in the totals.
@@ -71,7 +70,7 @@ impl Accounts {
         batch: ReportBatch,
         config: Arc<Config>,
         smart: Arc<Smart>,
-        observe: impl FnOnce(&str, &[proto::CallReport]) + Send + 'static,
+        observe: impl FnOnce(&[proto::CallReport]) + Send + 'static,
     ) -> JoinHandle<u64> {
         let (accounts, instance) = (self.clone(), instance.to_owned());
         tokio::spawn(async move {
@@ -79,7 +78,7 @@ impl Accounts {
                 tracing::error!(lost_calls = batch.count, "a batch of reports cannot be read: {error}");
                 CallReports::default()
             });
-            observe(&instance, &reports.calls);
+            observe(&reports.calls);
             smart.note_calls(&reports.calls).await;
             let calls = reports.calls.into_iter().map(Call::from).collect();
             accounts.settle(Batch { instance, calls, lost: batch.lost }, config).await;
@@ -98,6 +97,17 @@ impl Accounts {
         let _ = tokio::task::spawn_blocking(move || telemetry.observe(&receipt, &config.snapshot)).await;
     }
 
+    async fn follow_spend(self) {
+        let (mut today, mut recent) = (0, 0);
+        for poll in 1.. {
+            tokio::time::sleep(SPEND_POLL).await;
+            // What is known stays as it is while PostgreSQL is away, which the log has said.
+            let (days, revision) =
+                if poll % POLLS_TO_RELOAD == 0 { (RECENT_DAYS, &mut recent) } else { (0, &mut today) };
+            let _ = self.ledger.reload_spend(days, revision).await;
+        }
+    }
+
     /// Saves what a full disk kept in memory, folds roll-ups, and forgets old calls.
     async fn keep_up(self, plans: watch::Receiver<Arc<Plan>>) {
         loop {
@@ -106,7 +116,7 @@ impl Accounts {
             self.settle(Batch::default(), config).await;
             let (saved, folded) = (self.tokens.save().await, self.ledger.fold().await);
             if let Err(error) = saved.and(folded).and(self.ledger.prune(oldest_ms).await) {
-                tracing::warn!("the state folder's upkeep failed, and will be tried again: {error}");
+                tracing::warn!("the ledger's upkeep failed, and will be tried again: {error}");
             }
             tokio::time::sleep(UPKEEP).await;
         }

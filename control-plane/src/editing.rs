@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 use turnout_config::Config;
@@ -28,8 +28,8 @@ pub struct Editing {
 
 impl Editing {
     /// Keeps the history up with edits of the files themselves.
-    pub async fn start(editor: Editor, mut loaded: watch::Receiver<Loaded>) -> Self {
-        let editing = Self { editor: Arc::new(editor), loaded: loaded.clone(), turn: Mutex::default() };
+    pub async fn start(editor: Arc<Editor>, mut loaded: watch::Receiver<Loaded>) -> Self {
+        let editing = Self { editor, loaded: loaded.clone(), turn: Mutex::default() };
         let editor = editing.editor.clone();
         notice(&editor, &mut loaded).await;
         tokio::spawn(async move {
@@ -88,7 +88,7 @@ pub struct Rollout {
     pub envoys: Vec<Envoy>,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envoy {
     pub node: String,
@@ -104,19 +104,27 @@ impl Rollout {
 }
 
 impl Control {
-    pub fn rollout(&self) -> Rollout {
-        let Loaded { config, error, .. } = self.loaded.borrow().clone();
+    pub fn own_envoys(&self) -> Vec<Envoy> {
         let fleet = self.fleet.borrow();
         let envoys = fleet.iter().map(|(node, member)| Envoy {
             node: node.clone(),
             config_version: member.serving.clone(),
             error: member.refusal.clone(),
         });
-        Rollout { version: config.snapshot.version.clone(), error, envoys: envoys.collect() }
+        envoys.collect()
+    }
+
+    /// With the Envoys of every control plane.
+    pub fn rollout(&self) -> Rollout {
+        let Loaded { config, error, .. } = self.loaded.borrow().clone();
+        let mut envoys = self.elsewhere.borrow().clone();
+        envoys.extend(self.own_envoys().into_iter().map(|envoy| (envoy.node.clone(), envoy)));
+        Rollout { version: config.snapshot.version.clone(), error, envoys: envoys.into_values().collect() }
     }
 
     pub async fn rollout_when(&self, wanted: impl Fn(&Rollout) -> bool) -> Rollout {
         let (mut loaded, mut fleet) = (self.loaded.clone(), self.fleet.subscribe());
+        let mut elsewhere = self.elsewhere.subscribe();
         loop {
             let rollout = self.rollout();
             if wanted(&rollout) {
@@ -125,6 +133,7 @@ impl Control {
             tokio::select! {
                 Ok(()) = loaded.changed() => {}
                 _ = fleet.changed() => {}
+                _ = elsewhere.changed() => {}
             }
         }
     }

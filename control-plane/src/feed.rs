@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio::time::{MissedTickBehavior, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use turnout_proto::feed_server::Feed;
@@ -15,14 +16,20 @@ use turnout_proto::{
 };
 use turnout_routing::{Name, Secrets};
 
-use crate::accounts::Access;
+use crate::accounts::{Access, Told};
 use crate::control::Control;
+use crate::fleet::Digest;
 use crate::plan::Plan;
 
 /// How often availability and spend are sent although nothing prompted it.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long an Envoy trusts availability after the control plane falls silent.
 const READINGS_TTL_MS: u32 = 10_000;
+
+/// How long a feed waits for its Envoy's xDS stream to turn up here.
+const MEETING: Duration = Duration::from_millis(300);
+/// The least time between two digests of other Envoys' tidings.
+const DIGESTS: Duration = Duration::from_millis(50);
 
 pub struct FeedService(pub Arc<Control>);
 
@@ -48,6 +55,7 @@ struct Follower<'a> {
     outgoing: mpsc::Sender<Result<ToFilter, Status>>,
     /// What was last pushed.
     pushed: Option<(Arc<Plan>, Arc<Access>)>,
+    told: Told,
     /// The batch that is being recorded. The stream goes on meanwhile, so a busy ledger holds up no revocation.
     recording: FuturesUnordered<JoinHandle<u64>>,
 }
@@ -60,15 +68,30 @@ async fn follow(
     let Some(from_filter::Message::Hello(hello)) = incoming.message().await?.and_then(|it| it.message) else {
         bail!("it did not begin with a greeting");
     };
-    let mut follower = Follower { control, hello, outgoing, pushed: None, recording: FuturesUnordered::new() };
-    let (mut plans, mut fleet) = (control.plans.clone(), control.fleet.subscribe());
+    // A snapshot has to follow this control plane's own routes. A feed that is turned away tries the next one.
+    let mut fleet = control.fleet.subscribe();
+    let met = timeout(MEETING, fleet.wait_for(|fleet| fleet.contains_key(&hello.node))).await.is_ok();
+    ensure!(met, "{} takes its routes from another control plane", hello.node);
+    let node = hello.node.clone();
+    let stay = || control.fleet.borrow().get(&node).and_then(|member| member.since);
+    let since = stay().context("its xDS stream has ended")?;
+
+    let mut follower =
+        Follower { control, hello, outgoing, pushed: None, told: Told::default(), recording: FuturesUnordered::new() };
+    let mut plans = control.plans.clone();
     let (mut readings, mut access) = (control.readings.clone(), control.accounts.access());
-    let (mut breakers, mut seats) = (control.knowledge.breakers.subscribe(), control.knowledge.seats.subscribe());
+    let (mut breakers, mut heard) = (control.knowledge.breakers.subscribe(), control.commons.heard.subscribe());
     breakers.mark_changed();
     let mut experience = control.smart.pushed.subscribe();
     experience.mark_changed();
     let mut heartbeat = tokio::time::interval(HEARTBEAT);
+    let (mut digest, mut digests) = (Digest::default(), tokio::time::interval(DIGESTS));
+    digests.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    for tidings in control.commons.briefing() {
+        follower.send(to_filter::Message::Tidings(tidings)).await?;
+    }
     loop {
+        ensure!(stay() == Some(since), "its xDS stream has ended");
         follower.push_config().await?;
         tokio::select! {
             biased;
@@ -97,10 +120,15 @@ async fn follow(
                 let table = serde_json::to_vec(&*breakers.borrow_and_update())?;
                 follower.send(to_filter::Message::Breakers(Breakers { table })).await?;
             }
-            Ok((instance, seats)) = seats.recv() => if instance != follower.hello.instance {
-                follower.send(to_filter::Message::Seats(seats)).await?;
-            },
+            _ = digests.tick(), if !digest.is_empty() => {
+                let tidings = digest.take(&control.commons, &follower.hello.instance);
+                follower.send(to_filter::Message::Tidings(tidings)).await?;
+            }
             message = incoming.message() => follower.receive(message?.context("Envoy closed it")?).await?,
+            tidings = heard.recv() => match tidings {
+                Ok(tidings) if tidings.instance != follower.hello.instance => digest.add(&tidings),
+                _ => {}
+            },
         }
     }
 }
@@ -145,8 +173,8 @@ impl Follower<'_> {
         self.send(to_filter::Message::Availability(Availability { readings, ttl_ms: READINGS_TTL_MS })).await
     }
 
-    async fn push_totals(&self, plan: &Plan, acknowledged: Option<u64>) -> Result<()> {
-        let spend = self.control.accounts.spend(&plan.config).await;
+    async fn push_totals(&mut self, plan: &Plan, acknowledged: Option<u64>) -> Result<()> {
+        let spend = self.control.accounts.spend(&plan.config, &mut self.told).await;
         self.send(to_filter::Message::Accounts(Accounts { acknowledged, spend })).await
     }
 
@@ -160,7 +188,7 @@ impl Follower<'_> {
                     batch,
                     self.plan().config.clone(),
                     self.control.smart.clone(),
-                    move |instance, calls| knowledge.note_calls(instance, calls),
+                    move |calls| knowledge.note_calls(calls),
                 ));
             }
             Some(from_filter::Message::ConfigAck(ack)) if !ack.error.is_empty() => {
@@ -174,6 +202,7 @@ impl Follower<'_> {
                 }
             }
             Some(from_filter::Message::Breakers(theirs)) => self.control.knowledge.merge_breakers(&theirs.table),
+            Some(from_filter::Message::Tidings(tidings)) => self.control.commons.tell(&self.hello.instance, tidings),
             Some(from_filter::Message::Hello(_)) | None => {}
         }
         Ok(())

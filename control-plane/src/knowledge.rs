@@ -3,6 +3,7 @@
 mod health;
 mod learned;
 mod quota;
+mod shared;
 pub mod store;
 
 use std::collections::BTreeMap;
@@ -10,10 +11,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use tokio::sync::{Notify, broadcast, watch};
+use tokio::sync::{Notify, watch};
 use turnout_catalog::{Index, Observations, Ranker};
 use turnout_config::Config;
-use turnout_proto::Seats;
 use turnout_routing::{BreakerPolicy, Breakers, Circuit, Secrets};
 
 pub use health::Probe;
@@ -30,8 +30,6 @@ pub struct Knowledge {
     inner: Mutex<Inner>,
     /// The fleet's breakers.
     pub breakers: watch::Sender<Breakers>,
-    /// Seats as they are taken, with the instance of the filter that gave them.
-    pub seats: broadcast::Sender<(String, Seats)>,
     /// Something was learned that should not wait for the next round.
     pub news: Notify,
 }
@@ -44,6 +42,8 @@ struct Inner {
     learned: Learned,
     /// `learned` differs from its file.
     unsaved: bool,
+    /// It has a ceiling that other control planes lack.
+    unshared: bool,
     /// Probes and traffic, as they come.
     recent: Observations,
     /// The same at the last ranking. Between rankings the order of a pool stands still.
@@ -71,7 +71,6 @@ impl Knowledge {
             inner: Mutex::new(Inner { learned: Learned::read(state.path()), ..Inner::default() }),
             state: state.clone(),
             breakers: watch::Sender::default(),
-            seats: broadcast::Sender::new(256),
             news: Notify::new(),
         })
     }

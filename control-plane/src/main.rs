@@ -9,6 +9,7 @@ mod dashboard;
 mod editing;
 mod envoy;
 mod feed;
+mod fleet;
 mod knowledge;
 mod ops;
 mod plan;

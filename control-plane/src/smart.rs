@@ -1,10 +1,11 @@
 //! Smart routing's memory: each decision, and what calls and ratings teach about each model.
 
 mod advisors;
+mod shared;
 mod story;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -19,18 +20,26 @@ pub use advisors::{Advisors, consult, keep_warm};
 pub use story::{export_row, story};
 
 use crate::accounts::now_ms;
+use crate::fleet::Stores;
 use crate::plan::Plan;
-use crate::state::StateDir;
 
 const TICK: Duration = Duration::from_secs(1);
 const TICKS_TO_PRUNE: u64 = 10;
 
 pub struct Smart {
     pub store: SmartStore,
-    /// As of the last call. Envoy gets it once it differs enough to matter.
-    learned: Mutex<Experiences>,
+    memory: Mutex<Memory>,
     pub pushed: watch::Sender<Arc<Experiences>>,
     pub advisors: Advisors,
+}
+
+type Lesson = Arc<dyn Fn(&mut Experiences) + Send + Sync>;
+
+struct Memory {
+    /// As of the last call. Envoy gets it once it differs enough to matter.
+    learned: Experiences,
+    /// With PostgreSQL, the lessons that the fleet's experience has yet to take.
+    unshared: Option<Vec<Lesson>>,
 }
 
 pub fn now_us() -> i64 {
@@ -38,18 +47,34 @@ pub fn now_us() -> i64 {
 }
 
 impl Smart {
-    pub async fn open(state: &StateDir, plans: watch::Receiver<Arc<Plan>>) -> Result<Arc<Self>> {
-        let store = SmartStore::open(state.path()).await?;
+    pub async fn open(stores: &Stores, plans: watch::Receiver<Arc<Plan>>) -> Result<Arc<Self>> {
+        let store = SmartStore::open(stores.home.clone()).await?;
         let saved = store.experience(i64::MAX).await?.and_then(|body| serde_json::from_str(&body).ok());
         let saved: Experiences = saved.unwrap_or_default();
-        let (learned, pushed) = (Mutex::new(saved.clone()), watch::Sender::new(Arc::new(saved)));
-        let smart = Arc::new(Self { store, learned, pushed, advisors: Advisors::default() });
+        let memory = Memory { learned: saved.clone(), unshared: stores.documents.as_ref().map(|_| Vec::new()) };
+        let (memory, pushed) = (Mutex::new(memory), watch::Sender::new(Arc::new(saved)));
+        let smart = Arc::new(Self { store, memory, pushed, advisors: Advisors::default() });
         tokio::spawn(smart.clone().keep_up(plans));
+        if let Some(documents) = &stores.documents {
+            tokio::spawn(smart.clone().share(documents.clone()));
+        }
         Ok(smart)
     }
 
-    pub fn learn<T>(&self, change: impl FnOnce(&mut Experiences) -> T) -> T {
-        change(&mut self.learned.lock().unwrap_or_else(PoisonError::into_inner))
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn learned(&self) -> Experiences {
+        self.memory().learned.clone()
+    }
+
+    pub fn learn(&self, lesson: impl Fn(&mut Experiences) + Send + Sync + 'static) {
+        let mut memory = self.memory();
+        lesson(&mut memory.learned);
+        if let Some(unshared) = &mut memory.unshared {
+            unshared.push(Arc::new(lesson));
+        }
     }
 
     /// Keeps the smart-routed calls among these, and learns from each once.
@@ -63,7 +88,8 @@ impl Smart {
             calls.into_iter().map(|call| call.id).collect()
         });
         let new: HashSet<String> = new.into_iter().collect();
-        self.learn(|learned| reports.iter().filter(|it| new.contains(&it.id)).for_each(|it| observe(learned, it)));
+        let new: Vec<_> = reports.iter().filter(|it| new.contains(&it.id)).cloned().collect();
+        self.learn(move |learned| new.iter().for_each(|it| observe(learned, it)));
     }
 
     async fn keep_up(self: Arc<Self>, plans: watch::Receiver<Arc<Plan>>) {
@@ -71,11 +97,12 @@ impl Smart {
         let mut aged_ms = self.pushed.borrow().version.cast_signed();
         for tick in 0u64.. {
             let (now, pushed) = (now_ms(), self.pushed.borrow().clone());
-            let changed = self.learn(|learned| {
+            let changed = {
+                let learned = &mut self.memory().learned;
                 learned.age((now - aged_ms).max(0) as f32 / 1000.0);
                 let version = now.unsigned_abs().max(pushed.version + 1);
                 learned.differs_much(&pushed).then(|| Experiences { version, ..learned.clone() })
-            });
+            };
             aged_ms = now;
             let mut kept = Ok(());
             if let Some(changed) = changed {

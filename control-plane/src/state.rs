@@ -12,6 +12,7 @@ use turnout_routing::Secret;
 
 pub const DEFAULT_DIR: &str = ".turnout";
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+pub const SEAL_VARIABLE: &str = "TURNOUT_SEAL";
 const ADMIN_TOKEN_VARIABLE: &str = "TURNOUT_ADMIN_TOKEN";
 
 static FILTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filter.wasm"));
@@ -53,7 +54,7 @@ impl StateDir {
     }
 
     pub fn seal(&self) -> Result<Secret> {
-        self.secret("seal", "TURNOUT_SEAL")
+        self.secret("seal", SEAL_VARIABLE)
     }
 
     /// From the variable, else from the file, which is made on first use.

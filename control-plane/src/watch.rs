@@ -41,7 +41,7 @@ pub fn start(
     let folder = Folder { dir: std::path::absolute(dir)?, accept: Box::new(accept) };
     let stamps = folder.stamps();
     let loaded = folder.judge(Files::read(&folder.dir)).map_err(|error| anyhow!(error))?;
-    log_warnings(&loaded.config);
+    loaded.log_warnings();
     let writers = Writers::watch(folder.paths()).context("cannot watch the configuration's folder")?;
     let (sender, receiver) = watch::channel(loaded);
     std::thread::Builder::new().name("config-watch".into()).spawn(move || folder.follow(stamps, writers, &sender))?;
@@ -114,22 +114,34 @@ impl Folder {
     }
 
     fn judge(&self, files: Result<Files, Problems>) -> Result<Loaded, String> {
-        let parsed = files.and_then(|files| Ok((files.parse(&self.dir)?, files)));
-        let (config, files) = parsed.map_err(|problems| problems.to_string())?;
-        (self.accept)(&config).map(|()| Loaded { config: Arc::new(config), files: Arc::new(files), error: None })
+        Loaded::judge(&self.dir, files, &self.accept)
     }
 }
 
 impl Loaded {
+    pub fn judge(
+        dir: &Path,
+        files: Result<Files, Problems>,
+        accept: impl Fn(&Config) -> Result<(), String>,
+    ) -> Result<Self, String> {
+        let parsed = files.and_then(|files| Ok((files.parse(dir)?, files)));
+        let (config, files) = parsed.map_err(|problems| problems.to_string())?;
+        accept(&config).map(|()| Self { config: Arc::new(config), files: Arc::new(files), error: None })
+    }
+
+    pub fn log_warnings(&self) {
+        self.config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
+
     /// Gives whether anything changed.
-    fn update(&mut self, outcome: Result<Self, String>) -> bool {
+    pub fn update(&mut self, outcome: Result<Self, String>) -> bool {
         let version = &self.config.snapshot.version;
         match outcome {
             Ok(next) if next.config.snapshot.version == *version && self.error.is_none() => return false,
             Err(error) if self.error.as_ref() == Some(&error) => return false,
             Ok(next) => {
                 tracing::info!("loaded configuration {}", next.config.snapshot.version);
-                log_warnings(&next.config);
+                next.log_warnings();
                 *self = next;
             }
             Err(error) => {
@@ -140,8 +152,4 @@ impl Loaded {
         }
         true
     }
-}
-
-fn log_warnings(config: &Config) {
-    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 }

@@ -32,6 +32,11 @@ pub const HOP_FAILED_HEADER: &str = "x-turnout-hop-failed";
 /// Where the filter asks the control plane for the opinion of the judge or the classifier.
 pub const CONSULT_PATH: &str = "/turnout/consult";
 
+/// Shared data has no delete, so conversations share this many places. One that loses its place only misses a cache.
+pub const SEAT_PLACES: u64 = 1 << 16;
+/// No provider keeps a prompt cached for longer.
+pub const SEAT_HELD_MS: u64 = 3_600_000;
+
 /// The gauge of call reports that the control plane has yet to acknowledge.
 pub const QUEUED_REPORTS_GAUGE: &str = "turnout.queued_reports";
 /// How often workers hand on their reports and look at their deadlines.

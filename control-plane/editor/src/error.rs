@@ -18,6 +18,8 @@ pub enum Error {
     BrokenOnDisk(Problems),
     #[error("the history holds no {}", .0.as_ref().map_or("earlier version".to_owned(), |it| format!("version {it:?}")))]
     UnknownVersion(Option<String>),
+    #[error("the configuration's database cannot be used: {0}")]
+    Archive(String),
     #[error("cannot use {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
 }

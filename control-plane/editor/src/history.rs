@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use turnout_config::{FALLBACK_FILE, Files, ROUTING_FILE};
 
-use crate::Error;
 use crate::error::at;
+use crate::{Archive, Error};
 
-const KEPT: usize = 200;
+pub const KEPT_VERSIONS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,20 +51,24 @@ impl Action {
     }
 }
 
-/// Without a folder, it remembers nothing.
 #[derive(Default)]
-pub(crate) struct History(Option<PathBuf>);
+pub(crate) enum History {
+    #[default]
+    Forgetful,
+    Folder(PathBuf),
+    Archive(Box<dyn Archive>),
+}
 
 impl History {
     pub fn open(state: &Path) -> Result<Self, Error> {
         let dir = state.join("history");
         DirBuilder::new().recursive(true).mode(0o700).create(&dir).map_err(at(&dir))?;
-        Ok(Self(Some(dir)))
+        Ok(Self::Folder(dir))
     }
 
     /// Newest first.
     fn files(&self) -> Result<Vec<(u64, PathBuf)>, Error> {
-        let Some(dir) = &self.0 else { return Ok(Vec::new()) };
+        let Self::Folder(dir) = self else { return Ok(Vec::new()) };
         let numbered = |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(".jsonl")?.parse().ok()?, path));
         let mut files: Vec<_> =
             fs::read_dir(dir).map_err(at(dir))?.filter_map(|it| numbered(it.ok()?.path())).collect();
@@ -73,11 +77,20 @@ impl History {
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>, Error> {
+        if let Self::Archive(archive) = self {
+            return Ok(archive.entries()?.into_iter().map(|(_, entry)| entry).collect());
+        }
         Ok(self.files()?.iter().filter_map(|(_, path)| line(path, 0)).collect())
     }
 
     /// The newest that `wanted` accepts.
     pub fn find(&self, wanted: impl Fn(&Entry) -> bool) -> Result<Option<(Entry, Files)>, Error> {
+        if let Self::Archive(archive) = self {
+            let Some((number, entry)) = archive.entries()?.into_iter().find(|it| wanted(&it.1)) else {
+                return Ok(None);
+            };
+            return Ok(archive.files(number)?.map(|files| (entry, files)));
+        }
         Ok(self.files()?.iter().find_map(|(_, path)| {
             let entry = line(path, 0).filter(&wanted)?;
             line(path, 1).map(|(routing, fallback)| (entry, Files { routing, fallback }))
@@ -88,7 +101,7 @@ impl History {
         let earlier = self.files()?;
         let text = format!("{}\n{}\n", serde_json::json!(entry), serde_json::json!([files.routing, files.fallback]));
         self.write(&format!("{:08}.jsonl", earlier.first().map_or(1, |(last, _)| last + 1)), &text)?;
-        earlier.iter().skip(KEPT - 1).try_for_each(|(_, path)| fs::remove_file(path).map_err(at(path)))
+        earlier.iter().skip(KEPT_VERSIONS - 1).try_for_each(|(_, path)| fs::remove_file(path).map_err(at(path)))
     }
 
     /// Keeps a refused edit that a save is about to replace.
@@ -98,7 +111,7 @@ impl History {
     }
 
     fn write(&self, name: &str, text: &str) -> Result<(), Error> {
-        let Some(dir) = &self.0 else { return Ok(()) };
+        let Self::Folder(dir) = self else { return Ok(()) };
         let write = || -> io::Result<()> {
             let mut draft = NamedTempFile::new_in(dir)?;
             draft.write_all(text.as_bytes())?;

@@ -3,6 +3,7 @@
 //! An edit becomes a [`Draft`]: both files' next text, validated together. Saving it checks the version and the
 //! author's role, replaces the pair as one, and adds to the history. Every method blocks.
 
+mod archive;
 mod edit;
 mod error;
 mod folder;
@@ -21,9 +22,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use turnout_config::{Config, FALLBACK_FILE, Files, Problems, ROUTING_FILE, expand};
 
+pub use archive::Archive;
 pub use edit::{Author, Change, Edit, drain, patch as patched, push as pushed};
 pub use error::Error;
-pub use history::{Action, Entry};
+pub use history::{Action, Entry, KEPT_VERSIONS};
 pub use serde_yaml::{Mapping, Value};
 pub use shown::{Pair, Shown};
 
@@ -86,9 +88,13 @@ impl Editor {
         &self.dir
     }
 
+    pub fn is_on_archive(&self) -> bool {
+        matches!(self.history, History::Archive(_))
+    }
+
     /// Why nothing can be saved.
     pub fn read_only(&self) -> Option<Error> {
-        folder::read_only(&self.dir).map(Error::ReadOnly)
+        folder::read_only(&self.dir).filter(|_| !self.is_on_archive()).map(Error::ReadOnly)
     }
 
     /// Newest first.
@@ -103,6 +109,9 @@ impl Editor {
 
     /// Adds files that the router has loaded to the history, unless a save did, or they have changed again.
     pub fn notice(&self, loaded: &Files) -> Result<(), Error> {
+        if self.is_on_archive() {
+            return Ok(());
+        }
         let folder = Folder::lock(&self.dir)?;
         if folder.read().is_ok_and(|files| files == *loaded) {
             self.record_found(&self.parse(loaded.clone())?)
@@ -113,16 +122,18 @@ impl Editor {
 
     /// What a save would write. It writes nothing, reads no secret and contacts no one.
     pub fn draft(&self, author: &Author, edit: &Edit) -> Result<Draft, Error> {
-        self.draft_over(Files::read(&self.dir), author, edit).map(|(draft, _)| draft)
+        let current = if self.is_on_archive() { Ok(self.current()?) } else { Files::read(&self.dir) };
+        self.draft_over(current, author, edit).map(|(draft, _)| draft)
     }
 
     pub fn save(&self, author: &Author, edit: &Edit) -> Result<Draft, Error> {
+        if let History::Archive(archive) = &self.history {
+            return self.save_in(&**archive, author, edit);
+        }
         let folder = Folder::lock(&self.dir)?;
         let on_disk = folder.read();
         let (draft, sound) = self.draft_over(on_disk.clone(), author, edit)?;
-        if !author.admin && !draft.admin_only.is_empty() {
-            return Err(Error::AdminOnly(draft.admin_only));
-        }
+        let draft = draft.permitted(author)?;
         if sound && draft.before.id() == draft.after.id() {
             return Ok(draft);
         }
@@ -134,9 +145,7 @@ impl Editor {
             Err(_) => {}
         }
         folder.write(on_disk.as_ref().ok(), &draft.after.files)?;
-        let note = edit.note.chars().take(LONGEST_NOTE).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let found = found(&draft.after, Some(draft.before.id()), &draft.changes);
-        let entry = Entry { by: author.name.clone(), action: edit.change.action(), note, ..found };
+        let entry = draft.entry(author, edit);
         if let Err(error) = self.history.add(&entry, &draft.after.files) {
             tracing::error!("configuration {} is saved, and missing from the history: {error}", entry.version);
         }
@@ -209,6 +218,16 @@ impl Draft {
     /// Of the texts, with their secrets hidden.
     pub fn diff(&self) -> String {
         Shown::of(&self.before.files).diff(&Shown::of(&self.after.files))
+    }
+
+    fn permitted(self, author: &Author) -> Result<Self, Error> {
+        if author.admin || self.admin_only.is_empty() { Ok(self) } else { Err(Error::AdminOnly(self.admin_only)) }
+    }
+
+    fn entry(&self, author: &Author, edit: &Edit) -> Entry {
+        let note = edit.note.chars().take(LONGEST_NOTE).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let found = found(&self.after, Some(self.before.id()), &self.changes);
+        Entry { by: author.name.clone(), action: edit.change.action(), note, ..found }
     }
 
     fn between(before: Version, after: Version) -> Result<Self, Problems> {

@@ -53,7 +53,7 @@ pub struct Ledger {
     /// Held for the whole of a batch, so that it changes in step with the database.
     books: Mutex<record::Books>,
     /// Saved or not. It has a lock of its own, so that asking for it never waits for the disk.
-    spending: Mutex<spend::Spending>,
+    spending: Mutex<spend::Standing>,
 }
 
 impl Ledger {
@@ -61,7 +61,7 @@ impl Ledger {
     pub async fn open(home: impl Into<Home>) -> Result<Self, Error> {
         let db = home.into().open("ledger", &[include_str!("../migrations/ledger/1_create.sql")]).await?;
         let ledger = Self { db, books: Mutex::default(), spending: Mutex::default() };
-        ledger.reload_spend(RECENT_DAYS).await?;
+        ledger.reload_spend(RECENT_DAYS, &mut 0).await?;
         Ok(ledger)
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, watch};
-use turnout_ledger::{Error, OperatorToken, Revocation, Role, StateStore};
+use turnout_ledger::{ACCESS, Error, OperatorToken, Revocation, Role, StateStore};
 use turnout_routing::token_digest;
 
 use super::now_ms;
+use crate::fleet::Documents;
 use crate::state::StateDir;
 
 /// The name of the token from `TURNOUT_ADMIN_TOKEN` or the state folder.
@@ -27,26 +28,48 @@ pub struct Access {
 }
 
 pub struct Tokens {
-    store: StateStore,
+    store: Arc<StateStore>,
     access: watch::Sender<Arc<Access>>,
-    /// Revocations that are in force, and not on disk yet.
-    unsaved: Mutex<Vec<Revocation>>,
+    /// Held while the store is read or changed, so that an older reading never replaces a newer change.
+    unsaved: Mutex<Unsaved>,
+}
+
+/// Revocations that are in force, and not in the store yet.
+#[derive(Default)]
+struct Unsaved {
+    keys: Vec<Revocation>,
+    operators: Vec<String>,
 }
 
 impl Tokens {
-    pub async fn open(state: &StateDir) -> anyhow::Result<Self> {
-        let store = StateStore::open(state.path()).await?;
-        let revoked = store.revocations().await?.into_iter().map(|it| (it.digest.clone(), it)).collect();
-        let live = store.tokens().await?.into_iter().filter(|token| token.revoked_ms.is_none());
-        let mut operators: BTreeMap<_, _> =
-            live.map(|OperatorToken { digest, name, role, .. }| (digest, Operator { name, role })).collect();
+    pub async fn open(state: &StateDir, store: Arc<StateStore>) -> anyhow::Result<Self> {
         let first = Operator { name: FIRST_OPERATOR.to_owned(), role: Role::Admin };
-        operators.insert(token_digest(state.admin_token()?.expose()), first);
-        Ok(Self {
-            store,
-            access: watch::Sender::new(Arc::new(Access { revoked, operators })),
-            unsaved: Mutex::default(),
-        })
+        let operators = [(token_digest(state.admin_token()?.expose()), first)].into();
+        let access = watch::Sender::new(Arc::new(Access { operators, ..Access::default() }));
+        let tokens = Self { store, access, unsaved: Mutex::default() };
+        tokens.reload().await?;
+        Ok(tokens)
+    }
+
+    /// Takes in what other control planes change.
+    pub async fn follow(self: Arc<Self>, documents: Documents) {
+        let mut following = documents.follow(ACCESS);
+        loop {
+            following.changed().await;
+            following.acted(self.reload().await);
+        }
+    }
+
+    async fn reload(&self) -> Result<(), Error> {
+        let unsaved = self.unsaved.lock().await;
+        let (revoked, tokens) = (self.store.revocations().await?, self.store.tokens().await?);
+        let live = tokens.into_iter().filter(|it| it.revoked_ms.is_none() && !unsaved.operators.contains(&it.name));
+        self.change(|access| {
+            access.revoked.extend(revoked.into_iter().map(|it| (it.digest.clone(), it)));
+            access.operators.retain(|_, operator| operator.name == FIRST_OPERATOR);
+            access.operators.extend(live.map(|it| (it.digest, Operator { name: it.name, role: it.role })));
+        });
+        Ok(())
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Access>> {
@@ -73,18 +96,20 @@ impl Tokens {
 
     /// It is in force at once. After an error it stays so, and [`Tokens::save`] tries again.
     pub async fn revoke_key(&self, revocation: Revocation) -> Result<(), Error> {
-        let mut unsaved = self.unsaved.lock().await;
         self.change(|access| _ = access.revoked.entry(revocation.digest.clone()).or_insert(revocation.clone()));
-        unsaved.push(revocation);
-        drop(unsaved);
+        self.unsaved.lock().await.keys.push(revocation);
         self.save().await
     }
 
     pub async fn save(&self) -> Result<(), Error> {
         let mut unsaved = self.unsaved.lock().await;
-        while let Some(revocation) = unsaved.last() {
+        while let Some(revocation) = unsaved.keys.last() {
             self.store.revoke(revocation).await?;
-            unsaved.pop();
+            unsaved.keys.pop();
+        }
+        while let Some(name) = unsaved.operators.last() {
+            self.store.revoke_token(name, now_ms()).await?;
+            unsaved.operators.pop();
         }
         Ok(())
     }
@@ -93,7 +118,8 @@ impl Tokens {
         if operator.name == FIRST_OPERATOR {
             return Err(Error::NameTaken(operator.name));
         }
-        let digest = token_digest(token);
+        self.save().await?;
+        let (digest, _turn) = (token_digest(token), self.unsaved.lock().await);
         self.store.add_token(&operator.name, operator.role, &digest, now_ms()).await?;
         self.change(|access| drop(access.operators.insert(digest, operator)));
         Ok(())
@@ -104,8 +130,9 @@ impl Tokens {
         if name == FIRST_OPERATOR {
             return Ok(false);
         }
+        let mut unsaved = self.unsaved.lock().await;
         self.change(|access| access.operators.retain(|_, operator| operator.name != name));
-        self.store.revoke_token(name, now_ms()).await
+        self.store.revoke_token(name, now_ms()).await.inspect_err(|_| unsaved.operators.push(name.to_owned()))
     }
 
     pub async fn operators(&self) -> Result<Vec<OperatorToken>, Error> {

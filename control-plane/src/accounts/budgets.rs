@@ -1,10 +1,15 @@
 //! Budgets run by the UTC calendar.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use turnout_routing::{Budget, Name, Period, Snapshot};
+use turnout_config::Config;
+use turnout_ledger::DAY_MS;
+use turnout_proto::Spend;
+use turnout_routing::{Budget, Key, Name, Period, Snapshot};
 
-use super::Accounts;
+use super::{Accounts, now_ms};
 
 /// How far a key is through its budget.
 pub struct Standing {
@@ -14,12 +19,41 @@ pub struct Standing {
     pub resets: Timestamp,
 }
 
+/// How far one Envoy's knowledge of spend has come.
+#[derive(Default)]
+pub struct Told {
+    /// The configuration and the day of which it was told in full.
+    whole: Option<(Arc<Config>, i64)>,
+    change: u64,
+}
+
 impl Accounts {
+    /// The budgets' spend in their current periods, where that is news. It never waits for the disk.
+    pub async fn spend(&self, config: &Arc<Config>, told: &mut Told) -> Vec<Spend> {
+        let (spenders, today) = (self.ledger.spenders(&mut told.change).await, now_ms() / DAY_MS);
+        let before = told.whole.replace((config.clone(), today));
+        let standings = if before.is_some_and(|(known, day)| Arc::ptr_eq(&known, config) && day == today) {
+            self.standings_of(spenders.iter().filter_map(|key| config.snapshot.keys.get(&**key)).collect()).await
+        } else {
+            self.standings(&config.snapshot).await
+        };
+        let spend = standings.into_iter().map(|standing| Spend {
+            key: standing.key.to_string(),
+            nano_usd: standing.nano_usd,
+            resets_ms: standing.resets.as_millisecond().unsigned_abs(),
+        });
+        spend.collect()
+    }
+
     /// Of the keys that have a budget.
     pub async fn standings(&self, snapshot: &Snapshot) -> Vec<Standing> {
+        self.standings_of(snapshot.keys.values().collect()).await
+    }
+
+    async fn standings_of(&self, keys: Vec<&Arc<Key>>) -> Vec<Standing> {
         let now = Timestamp::now();
         let periods = [Period::Day, Period::Week, Period::Month].map(|period| (period, edges(period, now)));
-        let budgets = snapshot.keys.values().filter_map(|key| {
+        let budgets = keys.iter().filter_map(|key| {
             let budget = key.budget?;
             Some((&key.name, budget, periods.iter().find(|(period, _)| *period == budget.per)?.1))
         });

@@ -179,6 +179,7 @@ impl IntoResponse for Failure {
                 (StatusCode::CONFLICT, "CONFIG_BROKEN_ON_DISK", json!({ "problems": problems }))
             }
             Error::UnknownVersion(_) => (StatusCode::NOT_FOUND, "UNKNOWN_VERSION", json!({})),
+            Error::Archive(_) => (StatusCode::SERVICE_UNAVAILABLE, "STORE_UNAVAILABLE", json!({})),
             Error::Io { .. } => (StatusCode::INTERNAL_SERVER_ERROR, "SAVE_FAILED", json!({})),
         };
         (body["ok"], body["type"], body["error"]) = (false.into(), kind.into(), error.to_string().into());

@@ -18,12 +18,14 @@ use turnout_wire::Operation;
 
 use super::{Body, Query, Refusal, Visitor};
 use crate::control::Control;
+use crate::fleet::Documents;
 use crate::state::StateDir;
 
 const FILE: &str = "cooldowns.json";
+const DOCUMENT: &str = "lanes";
 const LONGEST_TASK: usize = 4096;
 
-/// The lanes' cooldowns, which the state folder keeps across restarts.
+/// The lanes' cooldowns, which the state folder, or PostgreSQL, keeps across restarts.
 pub struct Spent(Mutex<Cooldowns>);
 
 impl Spent {
@@ -35,6 +37,17 @@ impl Spent {
         };
         let cooldowns = read.with_context(|| format!("cannot read {}; delete it to start afresh", path.display()))?;
         Ok(Self(Mutex::new(cooldowns)))
+    }
+
+    pub async fn follow(control: Arc<Control>, documents: Documents) {
+        let mut following = documents.follow(DOCUMENT);
+        loop {
+            following.changed().await;
+            let mut held = control.spent.0.lock().await;
+            if let Some(cooldowns) = following.acted(documents.read(DOCUMENT).await) {
+                *held = cooldowns;
+            }
+        }
     }
 }
 
@@ -60,12 +73,22 @@ pub async fn change(
     visitor.operator(Role::Write)?;
     let query = dispatch::Query { tier: change.tier.clone(), client: change.client.clone(), ..Default::default() };
     let mut held = control.spent.0.lock().await;
-    let (config, mut changed) = (control.plans.borrow().config.clone(), held.clone());
+    let config = control.plans.borrow().config.clone();
     let tier = view(&control, &query, &held).tier.unwrap_or_default();
-    changed.apply(&change, &config.dispatch, &tier, Timestamp::now()).map_err(Refusal::invalid)?;
-    let saved = serde_json::to_vec(&changed).map_err(Into::into).and_then(|json| control.state.write(FILE, &json));
-    saved.map_err(|error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "STORE_UNAVAILABLE", format!("{error:#}")))?;
-    *held = changed;
+    let apply = |cooldowns: &mut Cooldowns| {
+        cooldowns.apply(&change, &config.dispatch, &tier, Timestamp::now()).map_err(Refusal::invalid)?;
+        Ok::<_, Refusal>(cooldowns.clone())
+    };
+    *held = if let Some(documents) = &control.documents {
+        documents.amend(DOCUMENT, apply).await??
+    } else {
+        let changed = apply(&mut held.clone())?;
+        let saved = serde_json::to_vec(&changed).map_err(Into::into).and_then(|json| control.state.write(FILE, &json));
+        saved.map_err(|error| {
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "STORE_UNAVAILABLE", format!("{error:#}"))
+        })?;
+        changed
+    };
     Ok(Json(view(&control, &query, &held)))
 }
 

@@ -54,7 +54,7 @@ async fn call(
 
 async fn experience(State(control): State<Arc<Control>>, visitor: Visitor) -> Result<Json<Value>, Refusal> {
     visitor.operator(Role::Read)?;
-    let learned = control.smart.learn(|learned| learned.clone());
+    let learned = control.smart.learned();
     let models = learned.models.iter().flat_map(|(provider, models)| {
         models.iter().map(move |(model, experience)| {
             let mut row = json!(experience);
@@ -87,8 +87,8 @@ async fn feedback(
             "this call has been rated; each is rated once",
         ));
     }
-    control.smart.learn(|learned| learned.of(&call.provider, &call.model).rate(tier, signal));
     let model = format!("{}/{}", call.provider, call.model);
+    control.smart.learn(move |learned| learned.of(&call.provider, &call.model).rate(tier, signal));
     Ok(Json(json!({ "request_id": call.id, "signal": signal, "model": model, "tier": tier })))
 }
 

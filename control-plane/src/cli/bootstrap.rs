@@ -12,9 +12,12 @@ pub struct Args {
     /// The state folder. The filter is written there, and Envoy's token is read from there unless TURNOUT_XDS_TOKEN is set
     #[arg(long, value_name = "DIR", default_value = state::DEFAULT_DIR)]
     state: PathBuf,
-    /// Where Envoy reaches the control plane
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:18000")]
-    grpc: String,
+    /// Where Envoy reaches the control plane. Given several, or a name with several addresses, it moves when one dies
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:18000", value_delimiter = ',', value_parser = plane)]
+    grpc: Vec<(String, u16)>,
+    /// The port on which this Envoy takes calls [default: that of the control plane's --listen]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
     /// The CA of the control plane's certificate; required off loopback
     #[arg(long, value_name = "FILE")]
     grpc_ca: Option<PathBuf>,
@@ -26,11 +29,20 @@ pub struct Args {
     into: Option<PathBuf>,
 }
 
+fn plane(text: &str) -> Result<(String, u16)> {
+    let address = text.trim().rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+    let (host, port) = address.filter(|(host, _)| !host.is_empty()).context("it is not HOST:PORT")?;
+    Ok((host.trim_matches(['[', ']']).to_owned(), port))
+}
+
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let address = args.grpc.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
-    let (host, port) = address.with_context(|| format!("--grpc {} is not HOST:PORT", args.grpc))?;
-    let host = host.trim_matches(['[', ']']);
-    let bootstrap = Bootstrap { node: &args.node, host, port, ca: args.grpc_ca.as_deref(), admin_socket: false };
+    let bootstrap = Bootstrap {
+        node: &args.node,
+        planes: &args.grpc,
+        port: args.port,
+        ca: args.grpc_ca.as_deref(),
+        admin_socket: false,
+    };
     let mut bootstrap = bootstrap.render(&StateDir::open(&args.state)?)?;
     if let Some(file) = &args.into {
         let theirs = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;

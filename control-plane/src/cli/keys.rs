@@ -39,7 +39,7 @@ enum Command {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
-        Command::Create(args) => create::run(&args)?,
+        Command::Create(args) => create::run(&args).await?,
         Command::List { json, remote } => {
             let answer: Value = remote.client()?.get("/api/llm/keys", &()).await?;
             if json {

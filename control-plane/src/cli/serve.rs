@@ -54,6 +54,8 @@ pub struct Args {
     /// Its private key
     #[arg(long, value_name = "FILE", requires = "dashboard_cert")]
     dashboard_key: Option<PathBuf>,
+    #[command(flatten)]
+    fleet: crate::fleet::Args,
     /// How to write the log; TURNOUT_LOG filters it
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -92,12 +94,8 @@ impl Serving {
         let certificate = Certificate::from_flags(args.listen_cert, args.listen_key)?;
         let state = StateDir::open(&args.state)?;
         let lock = state.lock()?;
-        let control = Control::start(
-            &args.config,
-            state,
-            MainPort { address: args.listen, certificate, internal: args.internal },
-        )
-        .await?;
+        let main_port = MainPort { address: args.listen, certificate, internal: args.internal };
+        let control = Control::start(&args.config, state, main_port, &args.fleet).await?;
 
         let (address, mut servers) = (grpc.address, JoinSet::new());
         servers.spawn(grpc.serve(server::envoy_routes(&control)?));
@@ -126,7 +124,7 @@ impl Drop for Serving {
 }
 
 fn start_log(format: LogFormat) {
-    let filter = EnvFilter::try_from_env("TURNOUT_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+    let filter = EnvFilter::try_from_env("TURNOUT_LOG").unwrap_or_else(|_| EnvFilter::new("info,sqlx=error"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     // Complaining that the log cannot be written would panic, and a full disk must stop nothing.
     let log = log.log_internal_errors(false);

@@ -44,8 +44,8 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     drop(reserved);
 
     let (control, grpc) = (serving.control.clone(), reachable(serving.grpc));
-    let host = grpc.ip().to_string();
-    let bootstrap = Bootstrap { node: NODE, host: &host, port: grpc.port(), ca: ca.as_deref(), admin_socket: true };
+    let planes = &[(grpc.ip().to_string(), grpc.port())];
+    let bootstrap = Bootstrap { node: NODE, planes, port: None, ca: ca.as_deref(), admin_socket: true };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = args.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS) as u16);
     let mut envoy = Envoy::new(&program, workers, control.state.clone(), &bootstrap.render(&control.state)?)?;

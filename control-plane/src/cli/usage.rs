@@ -2,6 +2,7 @@
 
 mod calls;
 mod import;
+mod moving;
 
 use std::io::{Write, stderr, stdout};
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Command {
     Call(calls::One),
     /// Import an llm-proxy token_usage database; no row is ever imported twice
     Import(import::Args),
+    /// Copy a state folder's ledger, revocations, tokens and ratings into PostgreSQL; nothing is copied twice
+    Move(moving::Args),
 }
 
 /// Here `--key` selects by a key's name. Taken as a credential, it would quietly select everything.
@@ -84,6 +87,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         Some(Command::Calls(list)) => calls::list(list).await?,
         Some(Command::Call(one)) => calls::one(one).await?,
         Some(Command::Import(import)) => return import::run(import).await,
+        Some(Command::Move(moving)) => moving::run(moving).await?,
         None => summarise(args).await?,
     }
     Ok(ExitCode::SUCCESS)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use turnout_catalog::{Listing, Probes};
 use turnout_config::Config;
-use turnout_proto::{Attempt, CallReport, Outcome, Seats};
+use turnout_proto::{Attempt, CallReport, Outcome};
 use turnout_routing::{Breaker, Breakers, Circuit, Name, Secrets, Setback, Spec};
 use turnout_wire::{FailureClass, Operation};
 
@@ -77,15 +77,11 @@ impl Knowledge {
         let _ = self.breakers.subscribe().wait_for(|breakers| breakers.iter().any(is_down)).await;
     }
 
-    pub fn note_calls(&self, instance: &str, calls: &[CallReport]) {
+    pub fn note_calls(&self, calls: &[CallReport]) {
         let mut inner = self.lock();
         let unbilled = [Operation::CountTokens, Operation::StoredResponse].map(Operation::name);
         for call in calls.iter().filter(|call| !unbilled.contains(&&*call.operation)) {
             call.attempts.iter().for_each(|attempt| self.note_attempt(&mut inner, call, attempt));
-        }
-        let seats: Vec<_> = calls.iter().filter_map(|call| call.seat.clone()).collect();
-        if !seats.is_empty() {
-            let _ = self.seats.send((instance.to_owned(), Seats { seats }));
         }
     }
 
@@ -95,7 +91,7 @@ impl Knowledge {
         if let Some((tokens, lessons)) = attempt.context_limit.zip(inner.learned.of(&spec.provider))
             && lessons.note_ceiling(&spec.model, tokens, ended_ms)
         {
-            inner.unsaved = true;
+            (inner.unsaved, inner.unshared) = (true, true);
             self.news.notify_one();
         }
 

@@ -25,7 +25,7 @@ pub struct Lessons {
     ceilings: BTreeMap<Name, Ceiling>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Ceiling {
     tokens: u32,
     stated_ms: u64,
@@ -61,6 +61,25 @@ impl Learned {
 
     pub fn of(&mut self, provider: &str) -> Option<&mut Lessons> {
         self.0.get_mut(provider)
+    }
+
+    /// Each control plane lists models for itself.
+    pub fn ceilings(&self) -> Self {
+        let page = |it: &Lessons| Lessons { address: it.address.clone(), listed: None, ceilings: it.ceilings.clone() };
+        Self(self.0.iter().map(|(id, lessons)| (id.clone(), page(lessons))).collect())
+    }
+
+    /// Takes the ceilings that another has heard later. Says whether any differs.
+    pub fn absorb(&mut self, other: &Self, now_ms: u64) -> bool {
+        let mut changed = false;
+        for (id, theirs) in &other.0 {
+            let Some(ours) = self.0.get_mut(id).filter(|ours| ours.address == theirs.address) else { continue };
+            for (model, ceiling) in &theirs.ceilings {
+                let known_ms = ours.ceilings.get(model).map_or(now_ms - CEILING_LIFE_MS, |known| known.stated_ms);
+                changed |= ceiling.stated_ms > known_ms && ours.note_ceiling(model, ceiling.tokens, ceiling.stated_ms);
+            }
+        }
+        changed
     }
 
     pub fn forget_old(&mut self, now_ms: u64) -> bool {

@@ -9,7 +9,7 @@ use turnout_catalog::Catalog;
 
 use crate::state::StateDir;
 
-const FILE: &str = "catalog.json";
+pub(super) const FILE: &str = "catalog.json";
 
 pub fn written(state: &StateDir) -> Option<SystemTime> {
     state.path().join(FILE).metadata().and_then(|file| file.modified()).ok()

@@ -21,6 +21,7 @@ pub fn refusal(error: Error) -> Status {
         Error::Stale { .. } => Code::Aborted,
         Error::ReadOnly(_) | Error::BrokenOnDisk(_) => Code::FailedPrecondition,
         Error::UnknownVersion(_) => Code::NotFound,
+        Error::Archive(_) => Code::Unavailable,
         Error::Io { .. } => Code::Internal,
     };
     let mut message = error.to_string();

@@ -15,20 +15,24 @@ use crate::state::StateDir;
 /// In Envoy's working folder. A relative path keeps clear of the limit on a socket path's length.
 pub const ADMIN_SOCKET: &str = "admin.sock";
 
+const NAMES: &str = "/common_tls_context/validation_context/match_typed_subject_alt_names";
+
 pub struct Bootstrap<'a> {
     pub node: &'a str,
-    /// The control plane's gRPC port.
-    pub host: &'a str,
-    pub port: u16,
+    /// The host and gRPC port of each control plane. Envoy follows one at a time.
+    pub planes: &'a [(String, u16)],
+    /// This Envoy's main port, if it is not the one that the control plane names.
+    pub port: Option<u16>,
     /// The CA of the control plane's certificate, if it has one.
     pub ca: Option<&'a Path>,
     pub admin_socket: bool,
 }
 
-/// The files on Envoy's machine that xDS refers to. The bootstrap states them in the node's metadata.
+/// What xDS has to know of Envoy's machine. The bootstrap states them in the node's metadata.
 pub(super) struct NodeFiles {
     pub module: String,
     pub system_ca: String,
+    pub port: Option<u16>,
 }
 
 impl NodeFiles {
@@ -37,7 +41,8 @@ impl NodeFiles {
             Some(Kind::StringValue(path)) => Some(path.clone()),
             _ => None,
         };
-        Some(Self { module: field("turnout_filter")?, system_ca: field("turnout_system_ca")? })
+        let port = field("turnout_port").and_then(|port| port.parse().ok());
+        Some(Self { port, module: field("turnout_filter")?, system_ca: field("turnout_system_ca")? })
     }
 }
 
@@ -84,6 +89,9 @@ impl Bootstrap<'_> {
                 }],
             },
         });
+        if let Some(port) = self.port {
+            bootstrap["node"]["metadata"]["turnout_port"] = port.to_string().into();
+        }
         if self.admin_socket {
             bootstrap["admin"] = json!({ "address": { "pipe": { "path": ADMIN_SOCKET, "mode": 0o600 } } });
         }
@@ -91,18 +99,22 @@ impl Bootstrap<'_> {
     }
 
     fn control_cluster(&self) -> Result<Value> {
-        let Self { host, port, .. } = *self;
-        let address = host.parse::<IpAddr>().ok();
-        let local = host == "localhost" || address.is_some_and(|address| address.is_loopback());
-        ensure!(local || self.ca.is_some(), "provider keys travel to Envoy, so {host} needs TLS: give --grpc-ca");
-        let endpoint = json!({ "address": { "socket_address": { "address": host, "port_value": port } } });
+        let (mut endpoints, mut named) = (Vec::new(), false);
+        for (host, port) in self.planes {
+            let address = host.parse::<IpAddr>().ok();
+            let local = host == "localhost" || address.is_some_and(|address| address.is_loopback());
+            ensure!(local || self.ca.is_some(), "provider keys travel to Envoy, so {host} needs TLS: give --grpc-ca");
+            let address = json!({ "socket_address": { "address": host, "port_value": port } });
+            endpoints.push(json!({ "endpoint": { "address": address } }));
+            named |= host.parse::<IpAddr>().is_err();
+        }
         let http2 = json!({ "connection_keepalive": { "interval": "10s", "timeout": "20s" } });
         let mut cluster = json!({
             "name": CONTROL_CLUSTER,
-            "type": if address.is_some() { "STATIC" } else { "STRICT_DNS" },
+            "type": if named { "STRICT_DNS" } else { "STATIC" },
             "dns_lookup_family": "V4_PREFERRED",
             "connect_timeout": "2s",
-            "load_assignment": { "cluster_name": CONTROL_CLUSTER, "endpoints": [{ "lb_endpoints": [{ "endpoint": endpoint }] }] },
+            "load_assignment": { "cluster_name": CONTROL_CLUSTER, "endpoints": [{ "lb_endpoints": endpoints }] },
             "typed_extension_protocol_options": {
                 "envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed(
                     "upstreams.http.v3.HttpProtocolOptions",
@@ -110,8 +122,27 @@ impl Bootstrap<'_> {
                 ),
             },
         });
+        if named || endpoints.len() > 1 {
+            cluster["health_checks"] = json!([{
+                "grpc_health_check": {},
+                "interval": "0.5s",
+                "no_traffic_interval": "0.5s",
+                "timeout": "5s",
+                "healthy_threshold": 1,
+                "unhealthy_threshold": 1,
+            }]);
+            // By default, Envoy would go back to the dead ones once they are more than half.
+            cluster["common_lb_config"] = json!({ "healthy_panic_threshold": { "value": 1 } });
+        }
         if let Some(ca) = self.ca {
-            let mut tls = verified_tls(host, json!({ "filename": std::path::absolute(ca)? }));
+            let ca = json!({ "filename": std::path::absolute(ca)? });
+            let mut each = self.planes.iter().map(|(host, _)| verified_tls(host, ca.clone()));
+            let mut tls = each.next().context("no control plane is named")?;
+            for other in each {
+                tls["sni"] = if other["sni"] == tls["sni"] { tls["sni"].take() } else { "".into() };
+                let names = tls.pointer_mut(NAMES).and_then(Value::as_array_mut).context("no names to verify")?;
+                names.extend(other.pointer(NAMES).map(|names| names[0].clone()));
+            }
             tls["common_tls_context"]["alpn_protocols"] = json!(["h2"]);
             let config = typed("transport_sockets.tls.v3.UpstreamTlsContext", tls);
             cluster["transport_socket"] = json!({ "name": "tls", "typed_config": config });

@@ -50,10 +50,11 @@ pub(super) async fn serve(control: Arc<Control>, mut incoming: Streaming<Discove
     let subscribed = HashMap::from([(first.type_url, first.version_info)]);
     let stream = Stream { incoming, outgoing, subscribed, accepted: HashMap::new(), nonce: fresh_nonce() };
     let mut rollout = Rollout { control: &control, node: &node, files, stream, held: BTreeMap::new() };
+    control.join(&node);
     if let Err(error) = rollout.run().await {
         tracing::debug!("the xDS stream of {node} ended: {error:#}");
     }
-    control.fleet.send_modify(|fleet| drop(fleet.remove(&node)));
+    control.leave(&node);
 }
 
 fn release(node: &Node) -> Option<Release> {
@@ -134,7 +135,9 @@ impl Rollout<'_> {
 
     fn listeners(&self) -> Vec<Listener> {
         let tunnels = self.held.iter().filter_map(|(name, held)| listeners::tunnel(name, &held.destination));
-        tunnels.chain([listeners::hop(), listeners::main(&self.control.main_port, &self.files)]).collect()
+        let mut port = self.control.main_port.clone();
+        port.address.set_port(self.files.port.unwrap_or(port.address.port()));
+        tunnels.chain([listeners::hop(), listeners::main(&port, &self.files)]).collect()
     }
 
     async fn push_routes(&mut self, topology: &Topology) -> Result<()> {

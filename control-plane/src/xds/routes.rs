@@ -41,7 +41,9 @@ pub(super) fn table<'a>(topology: &Topology, clusters: impl Iterator<Item = &'a 
         ..Route::default()
     };
     let control = ClusterSpecifier::Cluster(CONTROL_CLUSTER.to_owned());
-    let control = RouteAction { cluster_specifier: Some(control), ..RouteAction::default() };
+    // A control plane that has just died is not known to be unhealthy yet, and the next try goes to another.
+    let retry = RetryPolicy { retry_on: "connect-failure".to_owned(), num_retries: count(2), ..RetryPolicy::default() };
+    let control = RouteAction { cluster_specifier: Some(control), retry_policy: Some(retry), ..RouteAction::default() };
     let routes = vec![route(vec![present(CONTROL_HEADER)], control), route(Vec::new(), calls(clusters))];
     RouteConfiguration {
         name: NAME.to_owned(),

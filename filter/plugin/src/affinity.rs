@@ -4,16 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use prost::Message;
 use turnout_proto as proto;
+use turnout_proto::names::{SEAT_HELD_MS, SEAT_PLACES};
 use turnout_routing::{Facts, Mode, Seat, Snapshot};
 use turnout_wire::Request;
 
 use crate::host::{self, Headers};
 use crate::shared;
 
-/// Shared data has no delete, so conversations share this many places. One that loses its place only misses a cache.
-const PLACES: u64 = 1 << 16;
-/// No provider keeps a prompt cached for longer.
-const HELD_MS: u64 = 3_600_000;
 /// After a pause this long, a virtual model chooses afresh.
 const SMART_HELD_MS: u64 = 1_800_000;
 const RENEWAL_MS: u64 = 60_000;
@@ -43,7 +40,7 @@ pub fn conversation(headers: &Headers, request: &Request, key: Option<&str>, sco
 }
 
 fn place(conversation: u64) -> String {
-    format!("seat/{}", conversation % PLACES)
+    format!("seat/{}", conversation % SEAT_PLACES)
 }
 
 fn stored(conversation: u64) -> Option<proto::Seat> {
@@ -51,7 +48,7 @@ fn stored(conversation: u64) -> Option<proto::Seat> {
 }
 
 pub fn seat(conversation: u64, facts: &Facts) -> Option<Seat> {
-    let held_ms = if facts.smart.is_some() { SMART_HELD_MS } else { HELD_MS };
+    let held_ms = if facts.smart.is_some() { SMART_HELD_MS } else { SEAT_HELD_MS };
     let seat = stored(conversation).filter(|seat| host::now_ms().saturating_sub(seat.taken_ms) < held_ms)?;
     let slot = (!seat.credential.is_empty()).then(|| seat.credential.into());
     Some(Seat { provider: seat.provider.into(), model: seat.model.into(), slot })

@@ -5,14 +5,17 @@ use proxy_wasm::hostcalls;
 use proxy_wasm::types::{BufferType, MetricType};
 use turnout_proto::names::{CONTROL_CLUSTER, QUEUED_REPORTS_GAUGE};
 use turnout_proto::{
-    Accounts, Breakers, Config, ConfigAck, FromFilter, Hello, ReportBatch, ToFilter, from_filter, to_filter,
+    Accounts, Breakers, Config, ConfigAck, FromFilter, Hello, ReportBatch, Tidings, ToFilter, from_filter, to_filter,
 };
 
 use crate::outbox::Outbox;
 use crate::shared::{self, Epoch, Settings};
-use crate::{affinity, host, worker};
+use crate::tidings::{self, WaitingSeats};
+use crate::{host, worker};
 
 const RECONNECT_MS: u64 = 250;
+/// Each time a batch has waited this long, the other Envoys are told of the spend that the ledger has yet to take.
+const BEHIND_MS: u64 = 400;
 const UNAUTHENTICATED: u32 = 16;
 
 pub struct Feed {
@@ -20,6 +23,9 @@ pub struct Feed {
     authorization: String,
     link: Link,
     outbox: Outbox,
+    /// When the batch in flight is overdue.
+    behind_ms: u64,
+    seats: WaitingSeats,
     queue: u32,
     gauge: u32,
     readings_expire_ms: u64,
@@ -46,6 +52,8 @@ impl Feed {
             authorization: ["Bearer ", token].concat(),
             link: Link::Down { retry_ms: 0 },
             outbox: Outbox::default(),
+            behind_ms: 0,
+            seats: WaitingSeats::default(),
             queue: hostcalls::register_shared_queue(shared::REPORT_QUEUE).unwrap_or_default(),
             gauge: hostcalls::define_metric(MetricType::Gauge, QUEUED_REPORTS_GAUGE).unwrap_or_default(),
             readings_expire_ms: 0,
@@ -62,6 +70,10 @@ impl Feed {
         if breakers != self.breakers_sent && matches!(self.link, Link::Idle(_) | Link::AwaitingAck(_)) {
             self.breakers_sent = breakers;
             self.send(from_filter::Message::Breakers(Breakers { table: shared::breaker_table() }));
+        }
+        if matches!(self.link, Link::AwaitingAck(_)) && now >= self.behind_ms {
+            self.behind_ms = now + BEHIND_MS;
+            self.tell(tidings::backlogs(self.outbox.charged()));
         }
         if matches!(self.link, Link::Down { retry_ms } if now >= retry_ms) {
             let metadata = vec![("authorization", self.authorization.as_bytes())];
@@ -81,7 +93,11 @@ impl Feed {
 
     pub fn on_reports(&mut self) {
         while let Ok(Some(batch)) = hostcalls::dequeue_shared_queue(self.queue) {
-            self.outbox.push(ReportBatch::decode(batch.as_slice()).unwrap_or_default());
+            let mut batch = ReportBatch::decode(batch.as_slice()).unwrap_or_default();
+            self.tell(batch.tidings.take());
+            if batch.count > 0 {
+                self.outbox.push(batch);
+            }
         }
         self.send_reports();
     }
@@ -89,6 +105,8 @@ impl Feed {
     pub fn on_message(&mut self, size: usize) {
         if let Link::Opened(stream) = self.link {
             self.link = Link::Idle(stream);
+            let seats = self.seats.take();
+            self.tell(seats);
         }
         let message = ToFilter::decode(host::read_body(BufferType::GrpcReceiveBuffer, size).as_slice());
         match message.ok().and_then(|message| message.message) {
@@ -106,7 +124,7 @@ impl Feed {
                 let (fleet, now) = (shared::parse_breakers(&fleet.table), host::now_ms());
                 shared::change_breakers(|breakers| breakers.merge(&fleet, now));
             }
-            Some(to_filter::Message::Seats(fleet)) => fleet.seats.iter().for_each(|seat| _ = affinity::take(seat)),
+            Some(to_filter::Message::Tidings(heard)) => tidings::hear(&heard, host::now_ms()),
             None => {}
         }
         self.send_reports();
@@ -127,12 +145,20 @@ impl Feed {
         }
     }
 
+    fn tell(&mut self, tidings: Option<Tidings>) {
+        match (tidings, self.link) {
+            (Some(tidings), Link::Idle(_) | Link::AwaitingAck(_)) => self.send(from_filter::Message::Tidings(tidings)),
+            (Some(tidings), _) => self.seats.keep(tidings),
+            (None, _) => {}
+        }
+    }
+
     fn send_reports(&mut self) {
         let _ = hostcalls::record_metric(self.gauge, self.outbox.count());
         if let Link::Idle(stream) = self.link
             && let Some(batch) = self.outbox.next()
         {
-            self.link = Link::AwaitingAck(stream);
+            (self.link, self.behind_ms) = (Link::AwaitingAck(stream), host::now_ms() + BEHIND_MS);
             self.send(from_filter::Message::Reports(batch));
         }
     }

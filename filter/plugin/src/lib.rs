@@ -23,6 +23,7 @@ mod outbox;
 mod preview;
 mod record;
 mod shared;
+mod tidings;
 mod worker;
 
 use proxy_wasm::traits::{Context, HttpContext, RootContext};

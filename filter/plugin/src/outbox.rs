@@ -57,6 +57,11 @@ impl Outbox {
         Some(batch)
     }
 
+    /// The keys whose budgets are charged for any of it, some more than once.
+    pub fn charged(&self) -> impl Iterator<Item = &String> {
+        self.numbered.iter().chain(&self.queued).flat_map(|batch| batch.charges.keys())
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

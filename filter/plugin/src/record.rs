@@ -80,7 +80,7 @@ impl Record {
     pub fn admit(&mut self, demand: Demand) -> Result<(), Throttled> {
         if let Some(key) = self.key.as_deref().filter(|key| key.is_metered()) {
             let now = host::now_ms();
-            shared::with_meter(&key.name, |meter| meter.admit(key, demand, now))?;
+            worker::share_use(&key.name, shared::with_meter(&key.name, |meter| meter.admit(key, demand, now))?);
             self.admitted = Some(demand);
         }
         Ok(())
@@ -142,7 +142,8 @@ impl Record {
         }
         let (key, charge) = (self.key.as_deref(), self.report.charge_nano_usd);
         if let Some((key, demand)) = key.zip(self.admitted.take()) {
-            shared::with_meter(&key.name, |meter| meter.settle(key, demand, self.tokens, charge, now_ms));
+            let used = shared::with_meter(&key.name, |meter| meter.settle(key, demand, self.tokens, charge, now_ms));
+            worker::share_use(&key.name, used);
         }
         let budget = key.filter(|key| key.budget.is_some() && charge > 0).map(|key| &*key.name);
         worker::report(std::mem::take(&mut self.report), budget);

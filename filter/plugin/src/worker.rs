@@ -121,8 +121,19 @@ pub fn report(call: CallReport, budget: Option<&str>) {
     });
 }
 
+/// Tells the other Envoys.
+pub fn share_seat(seat: turnout_proto::Seat) {
+    REPORTS.with_borrow_mut(|batch| batch.tidings.get_or_insert_default().seats.push(seat));
+}
+
+pub fn share_use(key: &str, used: turnout_routing::Used) {
+    if used != [0; 2] {
+        REPORTS.with_borrow_mut(|batch| batch.tidings.get_or_insert_default().add_use(key, used));
+    }
+}
+
 pub fn tick() {
-    if REPORTS.with_borrow(|batch| batch.count > 0)
+    if REPORTS.with_borrow(|batch| batch.count > 0 || batch.tidings.is_some())
         && let Ok(Some(queue)) = hostcalls::resolve_shared_queue(VM_ID, shared::REPORT_QUEUE)
     {
         let _ = hostcalls::enqueue_shared_queue(queue, Some(&REPORTS.take().encode_to_vec()));

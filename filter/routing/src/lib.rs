@@ -41,7 +41,7 @@ pub use health::Influences;
 pub use issuer::{Seal, issuer};
 pub use key::{Budget, Key, Period};
 pub use live::{Live, Network, Readings};
-pub use meter::{Demand, Meter, Throttled};
+pub use meter::{Demand, Meter, Throttled, Used};
 pub use models::list_models;
 pub use offload::{OffloadSkip, OffloadTarget, SemanticRouting};
 pub use path::{PathClaims, Resource};

@@ -58,8 +58,12 @@ CREATE TABLE spend (
     day_ms INTEGER NOT NULL,
     key TEXT NOT NULL,
     nano_usd INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
     PRIMARY KEY (day_ms, key)
 ) STRICT, WITHOUT ROWID;
+-- One row. It rises with each change to spend, so that other control planes read only what has changed.
+CREATE TABLE spend_revision (revision INTEGER NOT NULL) STRICT;
+INSERT INTO spend_revision VALUES (0);
 
 CREATE TABLE losses (
     instance TEXT NOT NULL,

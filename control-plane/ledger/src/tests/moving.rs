@@ -19,6 +19,6 @@ async fn moving_again_takes_only_what_is_new_whichever_side_has_pruned() {
     assert_eq!(take().await, Moved { calls: 1, already_moved: 1, days: 0 });
 
     assert_eq!(usage(&target, &[Group::Hour]).await.totals.calls, 7);
-    target.reload_spend(RECENT_DAYS).await.unwrap();
+    target.reload_spend(RECENT_DAYS, &mut 0).await.unwrap();
     assert_eq!(target.spent(&[("team", 0)]).await, [7000]);
 }

@@ -87,9 +87,26 @@ async fn losses_and_spend_that_another_control_plane_counted_are_counted_once() 
     {
         let batch = Batch { instance: "a".into(), calls: vec![report(nth, now()).into()], lost: stated };
         assert_eq!(ledger.record(batch, MIDNIGHT).await.lost.queue_full, new);
-        ledger.reload_spend(1).await.unwrap();
+        ledger.reload_spend(1, &mut 0).await.unwrap();
         assert_eq!(ledger.spent(&[("team", 0)]).await, [1000 * (nth as u64 + 1)]);
     }
+}
+
+#[tokio::test]
+async fn only_the_keys_that_have_spent_since_are_named() {
+    let (ledger, _state) = ledger().await;
+    let by = |id, key: &str| proto::CallReport {
+        caller: Some(proto::Caller { key: key.into(), ..Default::default() }),
+        ..report(id, now())
+    };
+    let mut seen = 0;
+    for (id, key) in [(1, "a"), (2, "b"), (3, "b"), (4, "a")] {
+        record(&ledger, [by(id, key)]).await;
+        ledger.reload_spend(1, &mut 0).await.unwrap();
+        assert_eq!(ledger.spenders(&mut seen).await, [key]);
+    }
+    assert_eq!(ledger.spenders(&mut seen).await, [""; 0]);
+    assert_eq!(ledger.spenders(&mut 0).await, ["b", "a"]);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 use turnout_config::ROUTING_FILE;
 use turnout_editor::{Author, Change, Draft, Edit, Editor, Error, Mapping, Value};
+use turnout_ledger::StateStore;
 use turnout_routing::{Auth, token_digest};
 
 #[derive(clap::Args)]
@@ -16,6 +17,8 @@ pub struct Args {
     /// The folder that holds llm-routing.yaml
     #[arg(long, value_name = "DIR", default_value = "config")]
     config: PathBuf,
+    #[command(flatten)]
+    authority: crate::fleet::Authority,
     /// The provider/model patterns that it may reach, such as 'acme/*' [default: all]
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     allow: Vec<String>,
@@ -45,17 +48,21 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
+pub async fn run(args: &Args) -> anyhow::Result<()> {
     let token = format!("tk-{}", crate::state::random_token()?);
-    let saved = add(args, &token_digest(&token)).context("no key was added")?;
+    let saved = add(args, &token_digest(&token)).await.context("no key was added")?;
     let (before, after) = (saved.before.config, saved.after.config);
 
     match args.json {
         true => writeln!(stdout(), "{:#}", json!({ "name": args.name, "token": token }))?,
         false => writeln!(stdout(), "{token}")?,
     }
-    let mut notes = stderr();
-    writeln!(notes, "Added the key {} to {ROUTING_FILE}. Only its hash is stored, so keep the token now.", args.name)?;
+    let (mut notes, place) = (stderr(), args.authority.database()?.map_or("", |_| " in PostgreSQL"));
+    writeln!(
+        notes,
+        "Added the key {} to {ROUTING_FILE}{place}. Only its hash is stored, so keep the token now.",
+        args.name
+    )?;
     if before.snapshot.auth == Auth::None && after.snapshot.auth == Auth::Keys {
         writeln!(notes, "This first key turns authentication on: from now on, every call needs a key.")?;
     }
@@ -67,10 +74,14 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 /// Starts again when another edit comes between the look for the name and the save.
-fn add(args: &Args, digest: &str) -> anyhow::Result<Draft> {
-    let editor = Editor::open(&args.config, None)?;
+async fn add(args: &Args, digest: &str) -> anyhow::Result<Draft> {
+    let editor = match args.authority.database()? {
+        Some(home) => crate::fleet::authority::editor(&args.config, StateStore::open(home).await?.into())?,
+        None => Editor::open(&args.config, None)?,
+    };
     loop {
-        let current = turnout_config::load(&args.config).context("the configuration has errors")?.snapshot;
+        let current = editor.current().and_then(|files| Ok(files.parse(&args.config)?));
+        let current = current.context("the configuration has errors")?.snapshot;
         ensure!(!current.keys.contains_key(&*args.name), "a key named {:?} already exists", args.name);
         let keys = Mapping::from_iter([(args.name.as_str().into(), entry(args, digest))]);
         let routing = Mapping::from_iter([("keys".into(), keys.into())]).into();

@@ -1,4 +1,4 @@
-//! `turnout usage import`. It writes to the ledger's file, whether or not a router is running on it.
+//! `turnout usage import`. It writes to the ledger itself, whether or not a router is running on it.
 
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::path::PathBuf;
@@ -16,20 +16,26 @@ pub struct Args {
     /// The router's state folder
     #[arg(long, value_name = "DIR", default_value = crate::state::DEFAULT_DIR)]
     state: PathBuf,
+    #[command(flatten)]
+    postgres: crate::fleet::Postgres,
     /// Print the counts as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let state = args.state.display();
-    ensure!(args.state.is_dir(), "there is no state folder {state}; give the router's with --state, or create it");
+    let (state, database) = (args.state.display(), args.postgres.home()?);
+    ensure!(
+        database.is_some() || args.state.is_dir(),
+        "there is no state folder {state}; give the router's with --state, or create it"
+    );
     let progress = |done, total| {
         if stderr().is_terminal() {
             let _ = write!(stderr(), "\rread {done} of {total} rows{}", if done < total { "" } else { "\n" });
         }
     };
-    let imported = Ledger::open(&args.state).await?.import(&args.file, progress).await?;
+    let imported =
+        Ledger::open(database.unwrap_or_else(|| (&args.state).into())).await?.import(&args.file, progress).await?;
     if args.json {
         writeln!(stdout(), "{:#}", serde_json::to_value(&imported)?)?;
     } else {

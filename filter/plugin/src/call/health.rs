@@ -62,7 +62,9 @@ impl Call {
                 credential: text(flight.leg.slot()),
                 taken_ms: now_ms,
             };
-            self.record.report.seat = affinity::take(&seat).then_some(seat);
+            if affinity::take(&seat) {
+                crate::worker::share_seat(seat);
+            }
         }
     }
 
