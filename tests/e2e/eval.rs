@@ -12,8 +12,10 @@ use crate::smart::{EASY, HARD, ROUTINE};
 #[test]
 fn classify_answers_each_line_and_names_a_bad_one() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let (easy, hard) =
-        (json!({ "id": 1, "prompt": EASY }), json!({ "id": "b", "messages": [{ "role": "user", "content": HARD }] }));
+    let (easy, hard) = (
+        json!({ "id": 1, "prompt": EASY, "tier": 7 }),
+        json!({ "id": "b", "messages": [{ "role": "user", "content": HARD }] }),
+    );
     fs::write(&file, format!("{easy}\n{{\"id\":2}}\n\n{hard}\n")).unwrap();
     let output = turnout().arg("classify").stdin(Stdio::from(file.reopen().unwrap())).output().unwrap();
     let rows: Vec<Value> =
@@ -26,6 +28,28 @@ fn classify_answers_each_line_and_names_a_bad_one() {
         rows[0]["complexity"].as_f64() < rows[1]["complexity"].as_f64() && rows[0]["confidence"].as_f64() > Some(0.5)
     );
     assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("line 2: it has neither"));
+}
+
+#[tokio::test]
+async fn an_ask_and_its_label_read_the_same_however_they_were_typed() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut figures = Vec::new();
+    for (prompt, tier) in [("Écris l'en-tête", "medium"), ("E\u{301}cris\u{A0}l’en-te\u{302}te", " Medium ")] {
+        fs::write(&file, format!("\u{FEFF}{}\r\n", json!({ "prompt": prompt, "expected_tier": tier }))).unwrap();
+        let metrics = run(turnout().args(["eval", "--json", "--cases"]).arg(file.path())).await.ok().json();
+        figures.push(metrics["tiers"].clone());
+    }
+    assert!(figures[0]["all"]["cases"] == 1 && figures[0] == figures[1], "{figures:#?}");
+
+    for (line, cause) in [
+        ("[", "line 1: each line must be one JSON object"),
+        (r#"{"prompt":"hi","expected_tier":"easy"}"#, "not small, medium or high"),
+        (r#"{"prompt":"hi","weak_score":1}"#, "weak_score and strong_score go together"),
+    ] {
+        fs::write(&file, line).unwrap();
+        let output = turnout().args(["eval", "--cases"]).arg(file.path()).output().unwrap();
+        assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+    }
 }
 
 #[tokio::test]

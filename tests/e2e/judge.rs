@@ -142,6 +142,38 @@ async fn a_verdict_that_clears_the_bar_owns_the_tier_of_a_first_turn_and_is_char
 }
 
 #[tokio::test]
+async fn the_gate_the_modes_the_escalation_bar_and_the_budgets_are_the_operators() {
+    let (alpha, oracle) = (Provider::start("alpha", Wire::Chat), Oracle::start(verdict("simple", 0.6)).await);
+    let routing = |more: &str| {
+        judged(&alpha, &oracle, &format!("shadow: false, deadline_s: 2, {more}"))
+            .replace("smart_routing: {", "smart_routing: { record_prompts: true,")
+    };
+    let router = Router::start(&routing(""), "").await;
+    let gate = async |mode: &str, ask: &str| {
+        let reply = router.call(Wire::Chat).model(mode).ask(ask).send().await.ok();
+        decision(&router, &reply).await["routing"]["judge"]["gate"].clone()
+    };
+    assert_eq!(gate("auto", HARD).await, "gate-not-fired");
+
+    router.edit(&routing("not_low_anchor: true, apply_min_escalation: 0.5"), "").await;
+    assert_eq!([gate("auto", "thanks").await, gate("best", HARD).await], ["gate-not-fired", "gate:not-low-anchor"]);
+    let hard = router.call(Wire::Chat).model("auto").ask(HARD);
+    assert_noted(&heard(&router, &hard.send().await.ok()).await, "judge-held=SIMPLE");
+
+    let judge = "always: true, modes: [fast], apply_min_escalation: 0.2, ask_chars: 200, context_turns: 1";
+    router.edit(&routing(judge), "").await;
+    assert_eq!(gate("auto", HARD).await, "mode-not-judged");
+    let asks = ["first", "second", &HARD.repeat(20)].map(|ask| json!({ "role": "user", "content": ask }));
+    let reply = router.call(Wire::Chat).model("fast").set("messages", json!(asks)).send().await.ok();
+    let recorded = heard(&router, &reply).await;
+    assert_noted(&recorded, "judge=SIMPLE");
+    let mut shown = oracle.asked().into_iter().map(|question| question["body"]["state"].clone());
+    let shown = shown.find(|state| state["earlier_user_turns"] == json!(["second"])).unwrap();
+    assert!((200..210).contains(&shown["current_request"].as_str().unwrap().len()), "{shown:#}");
+    assert_eq!(recorded["prompt"], shown["current_request"]);
+}
+
+#[tokio::test]
 async fn a_slow_broken_or_absent_judge_fails_no_call() {
     let (alpha, oracle) = (Provider::start("alpha", Wire::Chat), Oracle::start(verdict("complex", 1.0)).await);
     let routing = judged(&alpha, &oracle, "shadow: false, deadline_s: 1, confidence_below: 1");
@@ -233,6 +265,11 @@ async fn an_ordinary_model_on_any_wire_can_judge() {
             ("alpha/alpha-high", &json!(200))
         );
     }
+
+    judges[2].fail(Fault::Status(500));
+    let reply = router.call(Wire::Chat).model("auto").ask("git status").send().await.ok();
+    assert_eq!(reply.served_by(), "alpha/alpha-small");
+    assert_eq!(heard(&router, &reply).await["routing"]["judge"]["error"], "http_error");
 }
 
 #[tokio::test]

@@ -178,6 +178,39 @@ async fn hard_gates_refuse_with_their_codes_and_only_preferences_degrade() {
 }
 
 #[tokio::test]
+async fn a_conversation_keeps_its_model_and_mode_weights_trade_quality_for_cost() {
+    let alpha = Provider::start("alpha", Wire::Chat);
+    let routing = |settings: &str, cheap: f64| {
+        let model = |tier: &str, price: f64| {
+            format!("{{ auto_eligible: true, {tier} price: {{ input: {price}, output: {price} }} }}")
+        };
+        let (small, medium, high) = (model("", cheap), model("", 1.0), model("quality_tier: premium,", 5.0));
+        let models = format!("model_info: {{ alpha-small: {small}, alpha-medium: {medium}, alpha-high: {high} }}");
+        format!("{}smart_routing: {{ enabled: true, {settings} }}\n", routing_with(&[(&alpha, &models)]))
+    };
+    let router = Router::start(&routing("", 0.01), "").await;
+    let call = router.call(Wire::Chat).model("auto").ask(EASY).header("x-session-id", "one");
+    let reply = call.clone().send().await.ok();
+    let recorded = decision(&router, &reply).await;
+    assert_eq!(reply.served_by(), "alpha/alpha-small");
+    assert!(recorded["routing_cost_estimate"].as_f64() > Some(0.0), "{recorded:#}");
+    assert!(recorded["routing"]["scorecards"].is_null(), "{recorded:#}");
+
+    // Its model is now a little dearer than a peer. Only a new conversation goes to the peer.
+    router.edit(&routing("diagnostics: true", 1.05), "").await;
+    assert_eq!(previewed(&router, "git status", "").await["route"]["model"], "alpha-medium");
+    let reply = call.send().await.ok();
+    assert_eq!(reply.served_by(), "alpha/alpha-small");
+    assert_noted(&decision(&router, &reply).await, "continuity");
+
+    // A model with no tier is economy, and so below the quality gate for a hard ask, however little quality weighs.
+    router.edit(&routing("diagnostics: true, mode_weights: { auto: 0 }", 0.01), "").await;
+    let cards = previewed(&router, HARD, "").await["smart"]["routing"]["scorecards"].clone();
+    assert_eq!(json!([cards[0]["model"], cards[1]["below_quality_gate"]]), json!(["alpha/alpha-high", true]));
+    assert!(cards[0]["total"].as_f64() < cards[1]["total"].as_f64(), "{cards:#}");
+}
+
+#[tokio::test]
 async fn a_tool_loop_stays_on_one_model_and_a_title_takes_no_seat() {
     let alpha = Provider::builder("alpha", Wire::Chat).rounds(40).start();
     let router = Router::builder(&smart(&alpha, ["", "", ""], ""), "").workers(2).start().await;

@@ -49,6 +49,8 @@ pub fn body(judge: &Judge, brief: &Brief) -> Value {
             }
             if local {
                 body["chat_template_kwargs"] = json!({ "enable_thinking": false });
+                // A small model rambles unless llama.cpp holds it to the four words.
+                body["grammar"] = r#"root ::= "simple" | "medium" | "complex" | "ambiguous""#.into();
             }
             body
         }

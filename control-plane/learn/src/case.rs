@@ -26,21 +26,16 @@ pub enum Label {
 }
 
 #[derive(Deserialize)]
-struct Line {
-    #[serde(default, alias = "request_id")]
-    id: Value,
+struct Labels {
     source: Option<String>,
     subset: Option<String>,
-    expected_tier: Option<Tier>,
+    expected_tier: Option<String>,
     weak_score: Option<f64>,
     strong_score: Option<f64>,
     /// These three are the export's.
     signal: Option<String>,
     tier: Option<Tier>,
     judge: Option<Judged>,
-    /// The rest is a request body.
-    #[serde(flatten)]
-    body: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -48,8 +43,9 @@ struct Judged {
     tier: Option<Tier>,
 }
 
-impl Line {
+impl Labels {
     fn label(&self) -> Result<Option<Label>> {
+        ensure!(self.weak_score.is_some() == self.strong_score.is_some(), "weak_score and strong_score go together");
         if let Some((weak, strong)) = self.weak_score.zip(self.strong_score) {
             ensure!([weak, strong].iter().all(|score| (0.0..=1.0).contains(score)), "scores must be from 0 to 1");
             return Ok(Some(Label::Scores { weak, strong }));
@@ -62,33 +58,51 @@ impl Line {
             Some("strong") => self.tier.map(|tier| tier.pick([Tier::Simple, Tier::Simple, Tier::Medium])),
             Some(_) => bail!("signal must be ok, weak or strong"),
         };
-        Ok(self.expected_tier.or(rated).map(Label::Tier))
+        let named = |name: &str| {
+            Tier::from_name(name.trim())
+                .with_context(|| format!("expected_tier is {name:?}, not small, medium or high"))
+        };
+        Ok(self.expected_tier.as_deref().map(named).transpose()?.or(rated).map(Label::Tier))
     }
 }
 
 impl Case {
-    pub fn parse(line: &str) -> Result<Self> {
-        let mut line: Line = serde_json::from_str(line.trim_start_matches('\u{FEFF}'))?;
+    /// Reads the id and the request, and ignores the other fields.
+    pub fn unlabelled(line: &str) -> Result<Self> {
+        Self::of(object(line)?)
+    }
+
+    fn labelled(line: &str) -> Result<Self> {
+        let fields = object(line)?;
+        let labels = Labels::deserialize(&fields)?;
         // An export has no prompts unless they were recorded, and such a row teaches nothing.
-        let unrecorded =
-            line.body.get_mut("prompt").filter(|prompt| prompt.is_null()).map(|prompt| *prompt = "".into());
-        let label = line.label()?.filter(|_| unrecorded.is_none());
-        if let Some(prompt) = line.body.remove("prompt").filter(|_| !line.body.contains_key("messages")) {
-            ensure!(prompt.is_string(), "prompt must be a string");
-            line.body.insert("messages".to_owned(), json!([{ "role": "user", "content": prompt }]));
+        let label = labels.label()?.filter(|_| fields.get("prompt") != Some(&Value::Null));
+        Ok(Self { label, group: labels.source.or(labels.subset).unwrap_or_default(), ..Self::of(fields)? })
+    }
+
+    fn of(mut body: Map<String, Value>) -> Result<Self> {
+        let id = body.remove("id").or(body.remove("request_id")).unwrap_or_default();
+        if let Some(prompt) = body.remove("prompt").filter(|_| !body.contains_key("messages")) {
+            let prompt: Option<String> = serde_json::from_value(prompt).context("prompt must be a string")?;
+            body.insert("messages".to_owned(), json!([{ "role": "user", "content": prompt.unwrap_or_default() }]));
         }
-        let operation = match ["messages", "input"].map(|key| line.body.contains_key(key)) {
+        let operation = match ["messages", "input"].map(|key| body.contains_key(key)) {
             [true, _] => Operation::Chat,
             [_, true] => Operation::Responses,
             _ => bail!("it has neither a prompt nor messages"),
         };
-        let request = Request::scan(operation, serde_json::to_vec(&line.body)?).map_err(|it| anyhow!(it.message))?;
-        Ok(Self { id: line.id, group: line.source.or(line.subset).unwrap_or_default(), request, label })
+        let request = Request::scan(operation, serde_json::to_vec(&body)?).map_err(|it| anyhow!(it.message))?;
+        Ok(Self { id, group: String::new(), request, label: None })
     }
 
     pub fn parse_all(text: &str) -> Result<Vec<Self>> {
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-        lines.map(|(number, line)| Self::parse(line).with_context(|| format!("line {number}"))).collect()
+        lines.map(|(number, line)| Self::labelled(line).with_context(|| format!("line {number}"))).collect()
+    }
+
+    /// Model-labelled asks that all training starts from.
+    pub(crate) fn built_in() -> Result<Vec<Self>> {
+        Self::parse_all(include_str!("../corpus/asks.jsonl"))
     }
 
     /// Model-labelled asks of coding agents that training never sees.
@@ -109,4 +123,12 @@ impl Case {
     pub(crate) fn features(&self) -> Option<Features> {
         self.request.asks().next_back().map(Features::of)
     }
+}
+
+fn object(line: &str) -> Result<Map<String, Value>> {
+    serde_json::from_str(line.trim_start_matches('\u{FEFF}')).map_err(|error| {
+        // The parser sees one line, so its own line number would mislead.
+        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        anyhow!("each line must be one JSON object: {cause}")
+    })
 }

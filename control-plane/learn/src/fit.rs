@@ -23,8 +23,8 @@ pub fn zeros() -> Vec<f32> {
 }
 
 fn entries(features: &Features) -> impl Iterator<Item = (usize, f32)> {
-    let value = features.word_value();
-    let words = features.words.iter().map(move |bucket| (usize::from(*bucket), value));
+    let bags = features.bags().into_iter();
+    let words = bags.flat_map(|(bag, value)| bag.iter().map(move |bucket| (usize::from(*bucket), value)));
     words.chain(features.measures.iter().map(|(slot, value)| (BUCKETS + usize::from(*slot), *value)))
 }
 

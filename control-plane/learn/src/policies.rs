@@ -1,5 +1,7 @@
 //! What a judge would add under each gate and each consumption bar.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use turnout_signals::{Assessment, Bar, Gate, Tier, Verdict};
 
@@ -19,15 +21,16 @@ pub struct Trial<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Heard {
-    /// `None` if the call failed.
-    pub verdict: Option<Verdict>,
+    /// Or the class of what went wrong.
+    pub verdict: Result<Verdict, &'static str>,
     pub latency_ms: f64,
 }
 
 #[derive(Debug, Serialize)]
 pub struct JudgeFigures {
     pub calls: usize,
-    pub errors: usize,
+    /// By class.
+    pub errors: BTreeMap<&'static str, usize>,
     pub abstentions: usize,
     /// Over the calls in which it chose a tier.
     pub decided: TierFigures,
@@ -39,14 +42,16 @@ impl JudgeFigures {
     /// `None` if no judge was asked.
     pub fn measure(trials: &[Trial<'_>], seed: u64) -> Option<Self> {
         let heard: Vec<_> = trials.iter().filter_map(|trial| Some((trial.expected, trial.heard?))).collect();
-        let decided =
-            heard.iter().filter_map(|(expected, it)| Some(Outcome { expected: *expected, chosen: it.verdict?.tier? }));
+        let decided = heard
+            .iter()
+            .filter_map(|(expected, it)| Some(Outcome { expected: *expected, chosen: it.verdict.ok()?.tier? }));
         let decided: Vec<_> = decided.collect();
-        let errors = heard.iter().filter(|(_, it)| it.verdict.is_none()).count();
+        let mut errors = BTreeMap::new();
+        heard.iter().filter_map(|(_, it)| it.verdict.err()).for_each(|class| *errors.entry(class).or_default() += 1);
         (!heard.is_empty()).then(|| Self {
             calls: heard.len(),
+            abstentions: heard.len() - errors.values().sum::<usize>() - decided.len(),
             errors,
-            abstentions: heard.len() - errors - decided.len(),
             decided: TierFigures::of(&decided, seed),
             latency_ms: Percentiles::of(heard.iter().map(|(_, it)| it.latency_ms).collect()),
         })
@@ -81,7 +86,7 @@ impl Policy {
 
     fn of(trials: &[Trial<'_>], gate: &(String, Gate), bar: &(String, Bar), seed: u64) -> Self {
         let asks = |trial: &Trial<'_>| trial.judgeable && gate.1.fires(trial.assessment.ensemble).is_some();
-        let obeyed = |trial: &Trial<'_>| bar.1.obeyed(&trial.heard.filter(|_| asks(trial))?.verdict?);
+        let obeyed = |trial: &Trial<'_>| bar.1.obeyed(&trial.heard.filter(|_| asks(trial))?.verdict.ok()?);
         let outcome = |trial: &Trial<'_>| Outcome {
             expected: trial.expected,
             chosen: Tier::of(trial.assessment.complexity(obeyed(trial))),

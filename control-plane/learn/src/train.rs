@@ -1,6 +1,7 @@
 //! From labelled cases to weights. The same cases always give the same weights.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat;
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -10,62 +11,88 @@ use crate::fit::{Example, Loss, fit, fit_calibrated, zeros};
 use crate::{Case, Label};
 
 /// One prompt's gain is mostly luck, and a tier is not, so gains are trusted far less.
-const GAIN_PENALTY: f32 = 10.0;
+const GAIN_PENALTY: f32 = 25.0;
 const TIER_PENALTY: f32 = 0.1;
+/// The share of what the strong model missed that counts as gain.
+const HEADROOM: f64 = 0.25;
 /// What a cue word counts for beside a whole ask.
 const CUE_WEIGHT: f32 = 0.3;
+
+struct Row<'a> {
+    features: Features,
+    label: Label,
+    source: &'a str,
+}
 
 /// Learns from the built-in asks and from `cases`. With no scored case among them, what the shipped weights learned
 /// from scored prompts is kept.
 pub fn train(cases: &[&Case]) -> Result<Weights> {
-    let (asks, cues) = (Case::parse_all(include_str!("../corpus/asks.jsonl"))?, cues()?);
-    let labelled = asks.iter().chain(cases.iter().copied()).filter_map(|case| Some((case.features()?, case.label?)));
-    let labelled: Vec<_> = labelled.collect();
+    let (asks, cues) = (Case::built_in()?, cues()?);
+    let rows = asks.iter().chain(cases.iter().copied());
+    let rows = rows.filter_map(|it| Some(Row { features: it.features()?, label: it.label?, source: &it.group }));
+    let (tiered, scored): (Vec<_>, Vec<_>) = rows.partition(|row| matches!(row.label, Label::Tier(_)));
 
-    let tier_head = |from: Tier, above: Tier| {
-        let target = |label| match label {
-            Label::Tier(tier) if tier >= from => Some(f32::from(tier > above)),
+    let tier_head = |from: Tier| {
+        let target = |row: &Row<'_>| match row.label {
+            Label::Tier(tier) if tier >= from => Some(f32::from(tier > from)),
             _ => None,
         };
-        fit_calibrated(&examples(&labelled, 1.0, target), &examples(&cues, CUE_WEIGHT, target), TIER_PENALTY)
+        let (asks, cues) = (examples(&tiered, repeat(1.0), target), examples(&cues, repeat(CUE_WEIGHT), target));
+        fit_calibrated(&asks, &cues, TIER_PENALTY)
     };
-    let gains = examples(&labelled, 1.0, |label| match label {
-        Label::Scores { weak, strong } => Some((strong - weak) as f32),
-        Label::Tier(_) => None,
-    });
-    let prior = |head| if gains.is_empty() { Weights::shipped().head(head) } else { zeros() };
+    let prior = |head| if scored.is_empty() { Weights::shipped().head(head) } else { zeros() };
+    let gains = examples(&scored, evened(&scored, 0.25, scored.len()), gain);
 
     // The kinds are told apart by their words alone, as a long ask is still an ask, and they count equally.
-    let worded: Vec<_> = labelled.iter().map(|(features, label)| (words_of(features.clone()), *label)).collect();
-    let is_scored = |label| matches!(label, Label::Scores { .. });
-    let mut kinds = examples(&worded, 1.0, |label| (!is_scored(label)).then_some(0.0));
-    let balance = kinds.len() as f32 / gains.len().max(1) as f32;
-    kinds.extend(examples(&worded, balance, |label| is_scored(label).then_some(1.0)));
+    let worded = |row: &Row<'_>| Row { features: row.features.clone().without_measures(), source: "", ..*row };
+    let [tiered_words, scored_words] = [&tiered, &scored].map(|rows| rows.iter().map(worded).collect::<Vec<_>>());
+    let mut kinds = examples(&tiered_words, repeat(1.0), |_| Some(0.0));
+    kinds.extend(examples(&scored_words, evened(&scored, 0.5, tiered.len()), |_| Some(1.0)));
 
     Ok(Weights::from_heads(&[
-        tier_head(Tier::Simple, Tier::Simple),
-        tier_head(Tier::Medium, Tier::Medium),
+        tier_head(Tier::Simple),
+        tier_head(Tier::Medium),
         fit(prior(Head::Gain), &gains, Loss::Squared, GAIN_PENALTY),
         fit(prior(Head::Scored), &kinds, Loss::Logistic, TIER_PENALTY),
     ]))
 }
 
-fn examples(rows: &[(Features, Label)], weight: f32, target: impl Fn(Label) -> Option<f32>) -> Vec<Example<'_>> {
-    rows.iter().filter_map(|(features, label)| Some(Example { features, target: target(*label)?, weight })).collect()
+/// An open question that both models failed is hard, and a yet stronger model may answer it. Among options, a wrong
+/// answer key is as likely, so there it earns nothing.
+fn gain(row: &Row<'_>) -> Option<f32> {
+    let Label::Scores { weak, strong } = row.label else { return None };
+    let headroom = if row.features.has_options { 0.0 } else { HEADROOM * (1.0 - strong) };
+    Some((strong - weak + headroom) as f32)
 }
 
-fn words_of(features: Features) -> Features {
-    Features { measures: Vec::new(), ..features }
+/// Weights that add up to `total`, so that the largest source does not drown the others. At a `power` of 0 every row
+/// would count the same, and at 1 every source.
+fn evened(rows: &[Row<'_>], power: f32, total: usize) -> Vec<f32> {
+    let mut sizes = BTreeMap::<&str, f32>::new();
+    rows.iter().for_each(|row| *sizes.entry(row.source).or_default() += 1.0);
+    let sum: f32 = sizes.values().map(|size| size.powf(1.0 - power)).sum();
+    rows.iter().map(|row| sizes[row.source].powf(-power) * total as f32 / sum).collect()
 }
 
-/// Single words that suggest a tier. They cover vocabulary that a few hundred asks cannot.
-fn cues() -> Result<Vec<(Features, Label)>> {
+fn examples<'a>(
+    rows: &'a [Row<'_>],
+    weights: impl IntoIterator<Item = f32>,
+    target: impl Fn(&Row<'_>) -> Option<f32>,
+) -> Vec<Example<'a>> {
+    let weighted = rows.iter().zip(weights);
+    weighted
+        .filter_map(|(row, weight)| Some(Example { features: &row.features, target: target(row)?, weight }))
+        .collect()
+}
+
+/// Single words that suggest a tier. They cover vocabulary that so few asks cannot.
+fn cues() -> Result<Vec<Row<'static>>> {
     let mut cues = Vec::new();
     for (tier, words) in include_str!("../corpus/cues.txt").lines().filter_map(|line| line.split_once(' ')) {
         let label = Label::Tier(Tier::from_name(tier).context("a line of cues must start with a tier")?);
         for word in words.split(' ') {
-            let features = Case::parse(&json!({ "prompt": word }).to_string())?.features();
-            cues.extend(features.map(|features| (words_of(features), label)));
+            let features = Case::unlabelled(&json!({ "prompt": word }).to_string())?.features();
+            cues.extend(features.map(|features| Row { features: features.without_measures(), label, source: "" }));
         }
     }
     Ok(cues)
@@ -94,4 +121,27 @@ fn hold_out<T: Ord>(cases: &[Case], parts: &[T], progress: impl Fn()) -> Result<
         progress();
     }
     Ok(assessments)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The other two heads need the scored prompts, which are not in the repository.
+    #[test]
+    fn the_shipped_tier_heads_are_what_the_built_in_asks_give() {
+        let trained = train(&[]).unwrap();
+        for head in [Head::Hard, Head::Complex] {
+            let pairs = trained.head(head).into_iter().zip(Weights::shipped().head(head));
+            let drift = pairs.map(|(trained, shipped)| (trained - shipped).abs()).sum::<f32>();
+            assert!(drift < 1.0, "{head:?} is off by {drift}: retrain, as docs/evaluation.md says");
+        }
+    }
+
+    #[test]
+    fn no_held_out_ask_is_trained_on() {
+        let text = |case: &Case| case.request.asks().next_back().map(|ask| ask.escaped().to_ascii_lowercase());
+        let trained: BTreeSet<_> = Case::built_in().unwrap().iter().map(text).collect();
+        assert!(Case::held_out().unwrap().iter().all(|case| !trained.contains(&text(case))));
+    }
 }

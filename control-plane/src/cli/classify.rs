@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         if line.trim_ascii().is_empty() {
             continue;
         }
-        match str::from_utf8(&line).map_err(Into::into).and_then(Case::parse) {
+        match str::from_utf8(&line).map_err(Into::into).and_then(Case::unlabelled) {
             Ok(case) => {
                 let assessment = case.assess(&weights);
                 let (complexity, confidence) = (assessment.complexity(None), assessment.ensemble.confidence);

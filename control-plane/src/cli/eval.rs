@@ -178,7 +178,7 @@ async fn hear(judge: &Judge, deadline: Duration, cases: &[&Case], trials: &mut [
         if let (Err(error), false, FAILURES_TO_GIVE_UP) = (&hearing.answer, answered, asked) {
             bail!("the judge failed its first {asked} calls, the last with {error} (HTTP status {})", hearing.status);
         }
-        let verdict = hearing.answer.ok().map(|answer| answer.verdict);
+        let verdict = hearing.answer.map(|answer| answer.verdict);
         trial.heard = Some(Heard { verdict, latency_ms: hearing.latency.as_secs_f64() * 1e3 });
         bar.inc(1);
     }

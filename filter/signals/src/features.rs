@@ -9,6 +9,8 @@ const MEASURES: usize = 13;
 pub const MEASURE_SLOTS: usize = MEASURES * 5;
 
 const READ_BYTES: usize = 1024;
+/// A pair is rarer than either of its words, and says less for sure.
+const PAIR_VALUE: f32 = 0.6;
 const STEM_LETTERS: u32 = 5;
 const LONG_WORD_LETTERS: u32 = 9;
 /// From here up, scripts put a word or a syllable in one character, and often no space between words.
@@ -17,7 +19,10 @@ const DENSE_SCRIPTS: char = '\u{2E80}';
 #[derive(Clone, Debug, PartialEq)]
 pub struct Features {
     /// Distinct buckets, each below [`BUCKETS`].
-    pub words: Vec<u16>,
+    words: Vec<u16>,
+    pairs: Vec<u16>,
+    /// It is a multiple-choice question.
+    pub has_options: bool,
     /// Slots below [`MEASURE_SLOTS`], with their values.
     pub measures: Vec<(u16, f32)>,
 }
@@ -34,11 +39,11 @@ enum Form {
 impl Features {
     pub fn of(ask: Passage<'_>) -> Self {
         let text = ask.excerpt(READ_BYTES);
-        let has_options = ["\nB. ", "\nB) ", "(B) "].iter().any(|marker| text.contains(marker));
+        let has_options = text.as_bytes().windows(4).any(opens_an_option);
         let mut reader = Reader::new(u32::from(has_options));
-        text.chars().chain([' ']).for_each(|character| reader.read(character));
+        text.chars().filter_map(plain).chain([' ']).for_each(|character| reader.read(character));
 
-        let Reader { words, counts, .. } = reader;
+        let Reader { words, pairs, counts, .. } = reader;
         let form = match counts {
             _ if has_options => Form::Options,
             Counts { code: 4.., .. } => Form::Code,
@@ -48,13 +53,37 @@ impl Features {
         let unread = (ask.escaped().len() as f32 / READ_BYTES as f32).max(1.0);
         let values = counts.measures(unread);
         let block = |block: usize| (block * MEASURES..).map(|slot| slot as u16).zip(values);
-        Self { words, measures: block(0).chain(block(form as usize)).collect() }
+        Self { words, pairs, has_options, measures: block(0).chain(block(form as usize)).collect() }
     }
 
-    /// The value of each word's bucket. Together the words have length 1, however many there are.
-    pub fn word_value(&self) -> f32 {
-        1.0 / (self.words.len().max(1) as f32).sqrt()
+    /// The words and the pairs, with the value of each bucket. A bag has the same length however much it holds.
+    pub fn bags(&self) -> [(&[u16], f32); 2] {
+        [(&self.words, 1.0), (&self.pairs, PAIR_VALUE)]
+            .map(|(bag, length)| (bag.as_slice(), length / (bag.len().max(1) as f32).sqrt()))
     }
+
+    pub fn without_measures(self) -> Self {
+        Self { measures: Vec::new(), ..self }
+    }
+}
+
+/// An ask reads the same however a keyboard or an editor spelled its accents, quotes and spaces.
+fn plain(character: char) -> Option<char> {
+    const UNACCENTED: &[u8; 64] = b"aaaaaaaceeeeiiiidnooooo*ouuuuytsaaaaaaaceeeeiiiidnooooo/ouuuuyty";
+    match character {
+        '\0'..='\x7F' => Some(character),
+        'À'..='ÿ' => UNACCENTED.get(character as usize - 'À' as usize).map(|letter| char::from(*letter)),
+        '\u{300}'..='\u{36F}' => None,
+        '\u{A0}' | '\u{202F}' => Some(' '),
+        '‘' | '’' => Some('\''),
+        '“' | '”' => Some('"'),
+        _ => Some(character),
+    }
+}
+
+/// Any option after the first will do, as the middle of a long question is not read.
+fn opens_an_option(window: &[u8]) -> bool {
+    matches!(window, [b'\n', b'B'..=b'D', b'.' | b')', b' '] | b"(B) ")
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,6 +128,7 @@ impl Counts {
 
 struct Reader {
     words: Vec<u16>,
+    pairs: Vec<u16>,
     seen: [u64; BUCKETS / 64],
     counts: Counts,
     /// Keeps the vocabulary of exam questions apart from that of other asks.
@@ -116,6 +146,7 @@ impl Reader {
     fn new(salt: u32) -> Self {
         Self {
             words: Vec::with_capacity(READ_BYTES / 2),
+            pairs: Vec::with_capacity(READ_BYTES / 4),
             seen: [0; _],
             counts: Counts::default(),
             salt,
@@ -138,7 +169,7 @@ impl Reader {
                 self.counts.fractions += u32::from(matches!(self.previous, '.' | '/'));
             }
             'А'..='Я' => self.letter(u32::from(character) + 0x20),
-            'À'..='Ö' | 'Ø'..='ö' | 'ø'..'\u{2000}' => self.letter(character.into()),
+            '\u{100}'..'\u{2000}' => self.letter(character.into()),
             _ => {
                 self.end_word();
                 self.mark(character);
@@ -185,7 +216,7 @@ impl Reader {
             '?' | '？' => counts.questions += 1,
             ',' | '，' | '、' => counts.clauses += 1,
             '%' => counts.fractions += 1,
-            '+' | '*' | '^' | '<' | '>' | '×' | '÷' | '\u{2200}'..='\u{22FF}' => counts.math += 1,
+            '+' | '*' | '^' | '<' | '>' | '\u{2200}'..='\u{22FF}' => counts.math += 1,
             '{' | '}' | '[' | ']' | '(' | ';' | '=' | '_' | '`' => counts.code += 1,
             '\u{3040}'..='\u{FAFF}' => return self.token(mix(3, character.into())),
             _ => {}
@@ -196,17 +227,24 @@ impl Reader {
     fn token(&mut self, hash: u32) {
         self.counts.words += 1;
         self.note(hash);
-        self.note(mix(self.previous_word.rotate_left(7), hash));
+        if let Some(bucket) = self.unseen(mix(self.previous_word.rotate_left(7), hash)) {
+            self.pairs.push(bucket);
+        }
         self.previous_word = hash;
     }
 
     fn note(&mut self, hash: u32) {
+        if let Some(bucket) = self.unseen(hash) {
+            self.words.push(bucket);
+        }
+    }
+
+    /// Its bucket, the first time that anything falls in it.
+    fn unseen(&mut self, hash: u32) -> Option<u16> {
         let bucket = mix(hash, self.salt) >> (u32::BITS - BUCKETS.ilog2());
         let bit = 1 << (bucket % 64);
-        if let Some(seen) = self.seen.get_mut(bucket as usize / 64).filter(|seen| **seen & bit == 0) {
-            *seen |= bit;
-            self.words.push(bucket as u16);
-        }
+        *self.seen.get_mut(bucket as usize / 64).filter(|seen| **seen & bit == 0)? |= bit;
+        Some(bucket as u16)
     }
 }
 

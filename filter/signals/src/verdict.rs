@@ -149,7 +149,7 @@ pub enum Protocol {
     Chat {
         /// It is asked for log-probabilities too, which not every provider accepts.
         logprobs: bool,
-        /// Its chat template is told not to think, as llama.cpp and vLLM allow and hosted providers refuse.
+        /// It is told not to think and given a grammar, in fields that hosted providers refuse.
         local: bool,
     },
     /// `POST /classify` with `{text}` gives `{band}`.

@@ -1,7 +1,7 @@
 //! The structural signal: four linear heads over one set of features, and the file that holds them.
 //!
 //! Two kinds of label teach it. Asks labelled with a tier teach `Hard` and `Complex`. Prompts on which a weak and a
-//! strong model were both scored teach `Gain`. `Scored` tells which kind an ask resembles, and so who answers.
+//! strong model were both scored teach `Gain`. `Scored` tells which kind an ask resembles, and so how far each is heard.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -18,9 +18,7 @@ const HEADS: usize = 4;
 const FLOAT_BYTES: usize = (1 + MEASURE_SLOTS) * HEADS * 4;
 
 /// A wrong SIMPLE spends a turn on a weak model and a wrong MEDIUM only money, so SIMPLE needs long odds.
-const SIMPLE_NEEDS: f64 = 0.85;
-/// An ask that resembles neither kind is better judged by its tier.
-const SCORED_NEEDS: f64 = 0.6;
+const SIMPLE_NEEDS: f64 = 0.7;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Head {
@@ -81,30 +79,24 @@ impl Weights {
 
     pub fn vote(&self, features: &Features) -> Vote {
         let [hard, complex, gain, scored] = self.outputs(features).map(f64::from);
-        if sigmoid(scored) >= SCORED_NEEDS {
-            // A gain of 0.13 reaches MEDIUM, and one of 0.37 COMPLEX.
-            let complexity = sigmoid((gain - 0.25) * 6.0);
-            let below = |bound: f64| sigmoid((bound - complexity) * 8.0);
-            let [simple, not_complex] = [Tier::MEDIUM_FROM, Tier::COMPLEX_FROM].map(below);
-            return Vote::among(complexity, [simple, not_complex - simple, 1.0 - not_complex]);
-        }
-        let (hard, doubt) = (sigmoid(hard), 1.0 - SIMPLE_NEEDS);
-        let complex = hard * sigmoid(complex);
-        let complexity = match hard < doubt {
-            true => Tier::MEDIUM_FROM * hard / doubt,
-            false => Tier::MEDIUM_FROM + 0.11 * (hard - doubt) / SIMPLE_NEEDS + 0.56 * complex,
-        };
-        Vote::among(complexity, [1.0 - hard, hard - complex, complex])
+        let (by_tier, by_gain, share) = (by_tier(sigmoid(hard), sigmoid(complex)), by_gain(gain), sigmoid(scored));
+        let mixed = |by_tier: f64, by_gain: f64| by_tier + (by_gain - by_tier) * share;
+        let chances = Tier::ALL.map(|tier| mixed(tier.pick(by_tier.1), tier.pick(by_gain.1)));
+        Vote::among(mixed(by_tier.0, by_gain.0), chances)
     }
 
     fn outputs(&self, features: &Features) -> [f32; HEADS] {
         let (words, rows) = (self.words(), self.floats());
-        let mut steps = [0; HEADS];
-        for row in features.words.iter().filter_map(|bucket| words.get(usize::from(*bucket))) {
-            steps.iter_mut().zip(row).for_each(|(sum, weight)| *sum += i32::from(weight.cast_signed()));
+        let mut steps = [0.0; HEADS];
+        for (bag, value) in features.bags() {
+            let mut counted = [0; HEADS];
+            for row in bag.iter().filter_map(|bucket| words.get(usize::from(*bucket))) {
+                counted.iter_mut().zip(row).for_each(|(sum, weight)| *sum += i32::from(weight.cast_signed()));
+            }
+            steps.iter_mut().zip(counted).for_each(|(steps, counted)| *steps += counted as f32 * value);
         }
         let mut sums = rows.first().map(floats).unwrap_or_default();
-        sums.iter_mut().zip(steps).for_each(|(step, steps)| *step *= steps as f32 * features.word_value());
+        sums.iter_mut().zip(steps).for_each(|(step, steps)| *step *= steps);
         for (slot, value) in &features.measures {
             let weights = rows.get(1 + usize::from(*slot)).map(floats).unwrap_or_default();
             sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight * value);
@@ -119,6 +111,23 @@ impl Weights {
     fn words(&self) -> &[[u8; HEADS]] {
         self.0.get(MAGIC.len() + FLOAT_BYTES..).unwrap_or_default().as_chunks().0
     }
+}
+
+/// A complexity, and the chance of each tier.
+fn by_tier(hard: f64, complex_if_hard: f64) -> (f64, [f64; 3]) {
+    let (complex, doubt) = (hard * complex_if_hard, 1.0 - SIMPLE_NEEDS);
+    let complexity = match hard < doubt {
+        true => Tier::MEDIUM_FROM * hard / doubt,
+        false => Tier::MEDIUM_FROM + 0.11 * (hard - doubt) / SIMPLE_NEEDS + 0.56 * complex,
+    };
+    (complexity, [1.0 - hard, hard - complex, complex])
+}
+
+/// A gain of 0.13 reaches MEDIUM, and one of 0.37 COMPLEX.
+fn by_gain(gain: f64) -> (f64, [f64; 3]) {
+    let complexity = sigmoid((gain - 0.25) * 6.0);
+    let [simple, not_complex] = [Tier::MEDIUM_FROM, Tier::COMPLEX_FROM].map(|from| sigmoid((from - complexity) * 8.0));
+    (complexity, [simple, not_complex - simple, 1.0 - not_complex])
 }
 
 fn floats(row: &[u8; HEADS * 4]) -> [f32; HEADS] {

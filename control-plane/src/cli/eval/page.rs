@@ -7,13 +7,15 @@ use super::report::Report;
 
 const STYLE: &str = "
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
-body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+body { max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
 h2 { font-size: 1.1rem; margin-top: 2.2rem }
 section { overflow-x: auto }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .6rem; border-bottom: 1px solid #8884; text-align: left; white-space: pre }
 .figure { text-align: right }
 svg { max-width: 100%; font-size: 13px; fill: currentColor }
+svg .note { paint-order: stroke; stroke: Canvas; stroke-width: 3px; font-size: 12px }
+tr:hover { background: #8882 }
 .grid { stroke: #8884 }
 ";
 const COLOURS: [&str; 7] = ["#888888", "#2b7bd6", "#e0701a", "#2a9d5c", "#c9418f", "#8a63d2", "#b39500"];
@@ -23,6 +25,8 @@ const FRAME: [f64; 4] = [60.0, 14.0, 520.0, 320.0];
 struct Series {
     name: String,
     joined: bool,
+    /// What is said of its points stands beside them, and not only in a tooltip.
+    noted: bool,
     /// Each with what to say of it.
     points: Vec<(Point, String)>,
 }
@@ -41,11 +45,15 @@ pub fn render(report: &Report) -> String {
                 h1 { "turnout eval: " (report.cases) " cases" }
                 @if let Some(tiers) = &report.tiers {
                     h2 { "Cost against quality, by tier" }
-                    p { "Each tier is taken to cost five times the one below. The judge's own cost is not counted." }
+                    p {
+                        "Up and to the left is better. Each tier is taken to cost five times the one below, and a "
+                        "judge's own cost is not counted."
+                    }
                     (plot("cost, against always COMPLEX", "served at or above the expected tier", &by_tier(tiers, report)))
                 }
                 @if let Some(gains) = &report.gains {
                     h2 { "Cost against quality, by source" }
+                    p { "The prompts rated hardest go to the strong model first. APGR is the area under a curve." }
                     (plot("prompts sent to the strong model", "quality gap recovered", &by_source(gains)))
                 }
                 @for section in report.sections() {
@@ -69,18 +77,23 @@ fn by_tier(tiers: &Tiers, report: &Report) -> Vec<Series> {
     let judged = report.judge.iter().map(|_| Series {
         name: "with the judge, by gate and bar".to_owned(),
         joined: false,
+        noted: false,
         points: report.policies.iter().map(named).collect(),
     });
-    let always = Series { name: "always one tier".to_owned(), joined: true, points: fixed.collect() };
-    let signals =
-        Series { name: "signals".to_owned(), joined: false, points: vec![(tiers.all.point, "signals".into())] };
+    let always = Series { name: "always one tier".to_owned(), joined: true, noted: true, points: fixed.collect() };
+    let signals = Series {
+        name: "signals".to_owned(),
+        joined: false,
+        noted: true,
+        points: vec![(tiers.all.point, "signals".into())],
+    };
     [always].into_iter().chain(judged).chain([signals]).collect()
 }
 
 fn by_source(gains: &Gains) -> Vec<Series> {
     let curve = |name: &str, pgr: [f64; 11]| {
         let point = |(tenths, quality): (u8, f64)| (Point { cost: f64::from(tenths) / 10.0, quality }, name.to_owned());
-        Series { name: name.to_owned(), joined: true, points: (0..).zip(pgr).map(point).collect() }
+        Series { name: name.to_owned(), joined: true, noted: false, points: (0..).zip(pgr).map(point).collect() }
     };
     let chance = curve("chance", std::array::from_fn(|tenths| tenths as f64 / 10.0));
     let measured = gains.sources.iter().filter(|(_, source)| source.apgr.value.is_finite());
@@ -111,6 +124,10 @@ fn plot(across: &str, up: &str, series: &[Series]) -> Markup {
                 @for (point, note) in &it.points {
                     circle cx=(x(point.cost)) cy=(y(point.quality)) r=(if it.joined { 3 } else { 5 }) fill=(colour) {
                         title { (note) }
+                    }
+                    @if it.noted {
+                        @let (gap, anchor) = if point.cost > 0.8 { (-4.0, "end") } else { (8.0, "start") };
+                        text.note x=(x(point.cost) + gap) y=(y(point.quality) + 18.0) text-anchor=(anchor) { (note) }
                     }
                 }
                 circle cx=(left + width + 30.0) cy=(24 + row * 22) r="5" fill=(colour) {}

@@ -52,10 +52,10 @@ impl Report {
             [name].into_iter().chain(figures.map(ToString::to_string)).collect()
         };
         let subsets = tiers.subsets.iter().map(|(name, figures)| (format!("  {name}"), figures));
-        let judge = self
-            .judge
-            .iter()
-            .map(|it| (format!("judge ({} abstained, {} failed)", it.abstentions, it.errors), &it.decided));
+        let judge = self.judge.iter().map(|it| {
+            let failures: String = it.errors.iter().map(|(class, count)| format!(", {count} {class}")).collect();
+            (format!("judge ({} abstained{failures})", it.abstentions), &it.decided)
+        });
         Some(Section {
             title: format!("Tiers, with 95% intervals (calibration error {:.3})", tiers.calibration_error),
             words: &["decided by"],
