@@ -35,7 +35,7 @@ declare namespace Api {
 
   interface Provider {
     id: string;
-    account: string | null;
+    account: string;
     enabled: boolean;
     drain: boolean;
     wire: string;

@@ -6,10 +6,12 @@ import { dig, put, same } from "./lib/patch.js";
 
 const PATH = "/api/llm/routing";
 const FRESH_MS = 5000;
+/** A large configuration is slow to read, and is kept for this many times as long as that took. */
+const PATIENCE = 60;
 
 /** @type {Api.Config | undefined} */
 let loaded;
-let loadedAt = 0;
+let freshUntil = 0;
 /** @type {Api.Json | undefined} By file: `routing` and `fallback`. */
 let patch;
 /** The version on which the first edit was made. */
@@ -50,15 +52,15 @@ function notify() {
 }
 
 export async function reload() {
-  const before = loaded?.configVersion;
+  const [before, start] = [loaded?.configVersion, Date.now()];
   loaded = await get(PATH, { brief: true });
-  loadedAt = Date.now();
+  freshUntil = Date.now() + Math.max(FRESH_MS, PATIENCE * (Date.now() - start));
   if (isDirty() && live().configVersion !== before) void check();
   notify();
 }
 
 export async function loadUnlessFresh() {
-  if (Date.now() - loadedAt > FRESH_MS) await reload();
+  if (Date.now() > freshUntil) await reload();
 }
 
 /** Previews the newest draft. One question is asked at a time, so answers cannot overtake each other. */

@@ -13,14 +13,13 @@ const percent = numbers({ style: "percent", maximumFractionDigits: 1 });
 const cents = numbers({ style: "currency", currency: "USD" });
 const crumbs = numbers({ style: "currency", currency: "USD", maximumSignificantDigits: 2 });
 
-export const moment = times({ month: "short", day: "numeric", ...clock(), second: "2-digit" });
-export const hour = times({ weekday: "short", ...clock() });
-export const utcDay = times({ month: "short", day: "numeric", timeZone: "UTC" });
-
-/** @returns {Intl.DateTimeFormatOptions} */
-function clock() {
-  return { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-}
+const DATE = /** @type {const} */ ({ month: "short", day: "numeric" });
+const CLOCK = /** @type {const} */ ({ hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+export const day = times(DATE);
+export const utcDay = times({ ...DATE, timeZone: "UTC" });
+export const hour = times({ weekday: "short", ...CLOCK });
+export const second = times({ ...CLOCK, second: "2-digit" });
+export const moment = times({ ...DATE, ...CLOCK, second: "2-digit" });
 
 /** @param {number | null} usd */
 export function dollars(usd) {

@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { compact, dollars, duration, moment, plural, spec, words } from "../lib/format.js";
+import { compact, day, dollars, duration, plural, second, spec, words } from "../lib/format.js";
 import { address, go, here, param } from "../lib/place.js";
 import { button, field, inAddress, select } from "../ui/controls.js";
 import { badge, code, empty, heading, muted, twoLines } from "../ui/parts.js";
@@ -29,7 +29,10 @@ function tokens(call) {
 }
 
 /** @param {Api.Call} call */
-const when = (call) => h("time", { datetime: call.timestamp }, moment(new Date(call.timestamp)));
+function when({ timestamp }) {
+  const time = new Date(timestamp);
+  return h("time", { datetime: timestamp }, twoLines(second(time), day(time)));
+}
 
 /** @type {Column<Api.Call>[]} */
 const RESULT = [
@@ -46,7 +49,7 @@ export function callsPage() {
     heading("Calls", "Open a row for its trail, scorecards and verdict.", periodPicker()),
     false,
     [
-      ["Started", when, "minor"],
+      ["Started", when],
       ["Caller", (call) => twoLines(call.agent || call.job || "unknown", call.key), "minor"],
       ["Served by", served],
       ...RESULT,
@@ -63,7 +66,7 @@ export function judgePage() {
     heading("Judge calls", "The router's own questions to a judge or a classifier.", periodPicker()),
     true,
     [
-      ["Started", when, "minor"],
+      ["Started", when],
       ["For the call", (call) => twoLines(about(call), call.key), "minor"],
       ["Asked", (call) => code(spec(call))],
       ...RESULT,

@@ -21,17 +21,22 @@ export async function explainPage() {
     rows: 3,
     placeholder: "Only auto, fast and best read it. It is not stored.",
   });
+  const question = () =>
+    Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
   const ask = () => {
-    const question = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
-    history.replaceState(null, "", address("explain", question));
-    swap(answer, awaited(send("POST", "/api/dashboard/explain", question, { prompt: prompt.value }).then(explanation)));
+    swap(
+      answer,
+      awaited(send("POST", "/api/dashboard/explain", question(), { prompt: prompt.value }).then(explanation)),
+    );
   };
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
+    history.replaceState(null, "", address("explain", question()));
     ask();
   };
   const submit = h("button", { id: "explain", class: "button primary" }, "Explain");
+  /** @type {HTMLFormElement} */
   const form = h("form", { class: "card padded stack", onsubmit }, fields(), field("Prompt", prompt), submit);
   ask();
   return [

@@ -7,7 +7,7 @@ import { plural } from "../lib/format.js";
 import { address, param } from "../lib/place.js";
 import { card, code, empty, facts, heading, muted, notice, padded } from "../ui/parts.js";
 import { hours, periodPicker } from "../ui/period.js";
-import { light, reachability } from "../ui/routing.js";
+import { accountLabel, light, reachability } from "../ui/routing.js";
 import { table } from "../ui/table.js";
 import { drawing } from "./flow/drawing.js";
 import { graphOf } from "./flow/graph.js";
@@ -109,5 +109,5 @@ function inspect({ sources, accounts }, id) {
     ["Bands", bands.length > 0 && bands],
     ["Can serve", provider.availableModels.join(", ") || "any model"],
   ]);
-  return card({ title: provider.id, lead: provider.account ?? "" }, padded(about));
+  return card({ title: provider.id, lead: accountLabel(provider) }, padded(about));
 }

@@ -12,7 +12,12 @@ import { h, swap } from "../lib/dom.js";
  * @param {Child[]} controls
  */
 export const heading = (title, lead, ...controls) =>
-  h("header", "heading", h("div", "", h("h1", "", title), h("p", "muted", lead)), h("div", "row", ...controls));
+  h(
+    "header",
+    "heading",
+    h("div", "", h("h1", "", title), h("p", "muted", lead)),
+    controls.length > 0 && h("div", "row", ...controls),
+  );
 
 /**
  * @param {{title: string, lead?: string, controls?: Child}} head

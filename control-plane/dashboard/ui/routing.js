@@ -21,6 +21,9 @@ export function reachability({ enabled, keyMissing, reachable, networks }, netwo
   return reachable ? ["reachable", "good"] : ["unreachable", "bad"];
 }
 
+/** @param {Api.Provider} provider */
+export const accountLabel = ({ account }) => (account === "unknown" ? "" : account);
+
 /** @param {[string, Tone]} state */
 export const light = ([text, tone]) => h("span", `light ${tone}`, text);
 

@@ -23,7 +23,7 @@ const MOST_ACCOUNTS = 20;
 export const GROUPS = /** @type {const} */ (["Subscriptions", "Metered and other", "Disabled"]);
 
 /** @param {Api.Provider} provider */
-const groupOf = ({ enabled, account }) => GROUPS[enabled ? (/subscription/i.test(account ?? "") ? 0 : 1) : 2];
+const groupOf = ({ enabled, account }) => GROUPS[enabled ? (/subscription/i.test(account) ? 0 : 1) : 2];
 
 /** @param {Source} source */
 export const tokensOf = (source) => source.planned + sum(source.strays.values(), Number);
@@ -98,7 +98,12 @@ const chainOf = ({ fallback: { chains } }, head) => (Object.hasOwn(chains, head)
  */
 export function graphOf(config, saved, seen, wanted) {
   const allSources = sourcesOf(config, saved, seen.perRoute, wanted);
-  const sources = foremost(allSources, MOST_SOURCES, (source) => source.isEdited, tokensOf);
+  const sources = foremost(
+    allSources,
+    MOST_SOURCES,
+    (source) => source.isEdited,
+    (source) => tokensOf(source) + +source.id.startsWith("route:"),
+  );
   const named = new Set(sources.flatMap((source) => source.route?.provider ?? []));
   const reached = new Set(sources.flatMap((source) => [...source.strays.keys()]));
   for (const id of named) for (const hop of chainOf(config, id)) reached.add(hop.provider);

@@ -4,7 +4,7 @@ import * as draft from "../../draft.js";
 import { h } from "../../lib/dom.js";
 import { select, toggle } from "../../ui/controls.js";
 import { card, code, twoLines } from "../../ui/parts.js";
-import { light, reachability } from "../../ui/routing.js";
+import { accountLabel, light, reachability } from "../../ui/routing.js";
 import { table } from "../../ui/table.js";
 import { BANDS } from "./routes.js";
 
@@ -18,7 +18,7 @@ export function accountsTab() {
     stacks: true,
     search: ({ id, account }) => `${id} ${account}`,
     columns: [
-      ["Account", ({ id, account, enabled }) => twoLines(code(id), enabled ? account : "disabled")],
+      ["Account", (provider) => twoLines(code(provider.id), provider.enabled ? accountLabel(provider) : "disabled")],
       ...bands,
       [
         "Drain",

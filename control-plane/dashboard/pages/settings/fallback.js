@@ -3,7 +3,7 @@
 import * as draft from "../../draft.js";
 import { h, region } from "../../lib/dom.js";
 import { button, checks, select } from "../../ui/controls.js";
-import { card, code, padded } from "../../ui/parts.js";
+import { card, code, muted, padded } from "../../ui/parts.js";
 import { table } from "../../ui/table.js";
 import { enabledAccounts } from "./routes.js";
 
@@ -62,7 +62,7 @@ function chain(head, accounts) {
     };
     const rows = hops.map((hop, index) => {
       const id = `${binding.id}.${hop.provider}`;
-      const [only = "", other] = [hop.when?.network ?? []].flat();
+      const [only = "", other] = hop.when?.network ?? [];
       /** @param {string} network */
       const guard = (network) =>
         set(
@@ -90,6 +90,7 @@ function chain(head, accounts) {
     const unused = accounts.filter((id) => id !== head && !hops.some((hop) => hop.provider === id));
     return [
       h("ol", "hops", rows),
+      accounts.length === 1 && muted("There is no other account to fall back on."),
       unused.length > 0 && adder(`${binding.id}.add`, head, unused, (provider) => set([...hops, { provider }])),
     ];
   });
