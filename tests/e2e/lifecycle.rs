@@ -106,7 +106,7 @@ async fn up_names_what_keeps_it_from_starting() {
         ("--envoy", "./no-envoy", "install Envoy"),
     ] {
         let mut command = router.command();
-        command.args(["up", flag, value]);
+        command.env("TURNOUT_ENVOY", envoy_binary()).args(["up", flag, value]);
         for other in ["--listen", "--grpc", "--dashboard"].into_iter().filter(|other| *other != flag) {
             command.args([other, "127.0.0.1:0"]);
         }

@@ -75,13 +75,6 @@ impl Providers {
     fn add(&mut self, id: Name, fields: &Fields<'_>, embedders: &BTreeSet<&str>, dir: &Path) {
         let label = fields.get("impl").and_then(Node::id);
         let preset = label.as_deref().and_then(Preset::named).unwrap_or(Preset::COMPATIBLE);
-        let meant = label.as_deref().and_then(|label| Preset::named(label.to_lowercase().trim_end_matches('.')));
-        if let Some((meant, node)) = meant.filter(|meant| *meant != preset).zip(fields.get("impl")) {
-            node.warn(format!(
-                "this is only a label for an OpenAI-compatible server; the preset is \"{}\"",
-                meant.name
-            ));
-        }
         let enabled = fields.flag("enabled", true);
         let wire = fields.get("wire").and_then(|node| node.choice(&WIRES)).unwrap_or(preset.wire);
         let auth = fields.get("auth_header").and_then(|node| node.choice(&AUTH_STYLES));
@@ -101,7 +94,7 @@ impl Providers {
         let cli = commands::vendor_cli(fields, preset == Preset::CLAUDE_CODE && slots.is_empty(), wire, dir);
         let provider = Provider {
             id: id.clone(),
-            preset: label.unwrap_or_else(|| preset.name.into()),
+            preset: label.filter(|label| Preset::named(label).is_none()).unwrap_or_else(|| preset.name.into()),
             account: fields.get("account").and_then(Node::model).unwrap_or_else(|| "unknown".into()),
             enabled,
             drained: fields.flag("drain", false),

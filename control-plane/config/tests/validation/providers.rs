@@ -212,7 +212,7 @@ fn a_secret_in_the_wrong_place_is_refused_and_not_repeated() {
 }
 
 #[test]
-fn a_preset_in_another_spelling_is_pointed_out() {
+fn a_preset_in_another_case_has_the_name_that_the_catalogue_knows() {
     let config = valid(&file("b: { impl: Anthropic, base_url: 'https://b.example', models: { small: s } }", ""), "");
-    only(&config.warnings, "providers.b.impl", "the preset is \"anthropic\"");
+    assert_eq!(&*config.snapshot.providers["b"].preset, "anthropic");
 }
