@@ -97,10 +97,20 @@ async fn a_router_moves_to_postgres_with_its_calls_spend_revocations_and_tokens(
     let (postgres, alpha) = (Postgres::start().await, Provider::start("alpha", Wire::Chat));
     let (routing, url) = (priced_routing(&[&alpha]), postgres.url());
     let budget = format!("budget: {{ usd: {}, per: month }}", 3.0 * CALL_USD);
-    let keys = [("team", budget.as_str()), ("gone", "")];
+    let keys = [("team", budget.as_str()), ("gone", ""), ("early", "")];
     let old = with_keys(&routing, "", &keys).start().await;
-    let new = with_keys(&routing, "", &keys).env("TURNOUT_POSTGRES", &url).start().await;
     let call = |router: &Router, key: &str| router.call(Wire::Chat).bearer(&format!("token-{key}")).send();
+
+    // A folder's revocations hold from the start, before anything is moved.
+    old.cli(&["keys", "revoke", "early"]).await.ok();
+    let mut new = with_keys(&routing, "", &keys).env("TURNOUT_POSTGRES", &url).stopped();
+    std::fs::create_dir(new.state_dir()).unwrap();
+    for file in ["state.sqlite", "state.sqlite-wal"] {
+        std::fs::copy(old.state_dir().join(file), new.state_dir().join(file)).unwrap();
+    }
+    new.launch().await;
+    assert_eq!(call(&new, "early").await.status, 401);
+
     let first = request_id(&call(&old, "team").await.ok());
     call(&new, "team").await.ok();
     old.cli(&["keys", "revoke", "gone"]).await.ok();

@@ -5,7 +5,6 @@ use turnout_tests::*;
 
 use super::cluster::Fleet;
 use super::servers::PASSWORD;
-use crate::fallback::routing_with;
 use crate::ledger::request_id;
 use crate::smart::{EASY, tiers};
 
@@ -61,9 +60,10 @@ async fn the_configuration_and_its_history_live_in_postgres_and_saves_that_race_
 #[tokio::test]
 async fn what_one_control_plane_learns_the_other_knows_and_a_newcomer_is_told() {
     let [alpha, beta] = ["alpha", "beta"].map(|name| Provider::start(name, Wire::Chat));
-    let routing = routing_with(&[(&alpha, &tiers("alpha", [""; 3])), (&beta, "")])
+    let routing = routing(&[&alpha, &beta]).replace(&alpha.yaml(), &alpha.yaml_with(&tiers("alpha", [""; 3])))
         + "smart_routing: { enabled: true }\n\
-           pools: { two: { members: [beta/beta-small, beta/beta-high], benchmark_sort: false } }\n\
+           pools: { two: { members: [beta/beta-small, beta/beta-high], benchmark_sort: false },\n  \
+           long: { members: [alpha/alpha-high, beta/beta-high], benchmark_sort: false } }\n\
            ladders: { medium: [{ id: lane, kind: cli, command: 'true', args: ['{task}'] }] }\n";
     let mut fleet = Fleet::prepare(&routing, &[("team", ""), ("gone", ""), ("slow", "rpm: 1")]).await;
     fleet.start_plane(0).await;
@@ -117,7 +117,7 @@ async fn what_one_control_plane_learns_the_other_knows_and_a_newcomer_is_told() 
     let message = "This model's maximum context length is 2000 tokens. However, you requested 9000 tokens.";
     alpha
         .fail_next(1, Fault::reply(400, json!({ "error": { "message": message, "code": "context_length_exceeded" } })));
-    let long = "/api/llm/routing/resolve?input_tokens=8000";
+    let long = "/api/llm/routing/resolve?input_tokens=8000&model=pool/long";
     let resolve = async |path| fleet.request("GET", &fleet.envoys[1].port, path).send().await.json();
     assert_eq!(resolve(long).await["chain"][0]["model"], "alpha-high");
     assert_eq!(fleet.call(0, "team").send().await.status, 400);
@@ -129,7 +129,7 @@ async fn what_one_control_plane_learns_the_other_knows_and_a_newcomer_is_told() 
     assert_eq!(talk(&fleet, 0, "another").send().await.ok().served_by(), "beta/beta-high");
     eventually("the breaker", async || resolve(pool).await["chain"][0]["model"] == "beta-high").await;
 
-    std::fs::write(fleet.path("bfcl.csv"), "Model,Overall Acc\nrated (FC),41.5%\n").unwrap();
+    std::fs::write(fleet.path("bfcl.csv"), "Model,Overall Acc,Irrelevance Detection\nrated (FC),41.5%,80%\n").unwrap();
     run(fleet.command().args(["catalog", "sync", "--state", "state-0", "bfcl=bfcl.csv"])).await.ok();
     let show = async || run(fleet.command().args(["catalog", "show", "--state", "state-1"])).await.stdout;
     eventually("the catalogue", async || show().await.contains("rated")).await;
