@@ -33,7 +33,7 @@ impl Postgres {
         for path in [postgres.folder.path(), &password].into_iter().filter(|_| geteuid().is_root()) {
             std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let init = ["--username=turnout", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"];
+        let init = ["--username=turnout", "--pwfile=password", "--auth=password", "--encoding=UTF8", "--no-sync"];
         run(postgres.command("initdb").args(init)).await.ok();
         postgres.launch().await;
         postgres
