@@ -7,10 +7,11 @@ use turnout_signals::Tier;
 
 pub fn story(call: &SmartCall) -> Value {
     let mut story: Value = serde_json::from_str(&call.account).unwrap_or_default();
-    let hearing = call.hearing.as_deref().and_then(|hearing| serde_json::from_str(hearing).ok());
+    let hearing: Option<serde_json::Map<String, Value>> =
+        call.hearing.as_deref().and_then(|hearing| serde_json::from_str(hearing).ok());
     let judge = &mut story["routing"]["judge"];
     // The filter's own error stands: a verdict that came too late was not used.
-    for (field, value) in hearing.unwrap_or_else(serde_json::Map::new) {
+    for (field, value) in hearing.unwrap_or_default() {
         if judge[&field].is_null() {
             judge[&field] = value;
         }
