@@ -3,6 +3,8 @@
 use super::{Json, Text, quote::closing_quote};
 
 pub(crate) const MAX_DEPTH: u32 = 256;
+/// An item of three bytes can take a hundred to note and translate, so a document's size alone bounds no memory.
+pub(crate) const MAX_ITEMS: u32 = 250_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fault {

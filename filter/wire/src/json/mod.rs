@@ -7,7 +7,7 @@ mod splice;
 mod text;
 mod value;
 
-pub(crate) use cursor::{Cursor, Fault, MAX_DEPTH};
+pub(crate) use cursor::{Cursor, Fault, MAX_DEPTH, MAX_ITEMS};
 pub(crate) use emit::{Emit, NULL, field, item, list, obj, to_vec, with};
 pub(crate) use splice::{Piece, Splice};
 pub(crate) use text::{Text, escape};

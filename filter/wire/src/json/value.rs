@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, iter};
 
-use super::{Cursor, Fault, Text};
+use super::{Cursor, Fault, MAX_ITEMS, Text};
 
 /// The empty slice is a value that is absent. Asking a value for what it does not hold gives absent values too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +55,12 @@ impl<'a> Json<'a> {
 
     pub fn has_items(self) -> bool {
         Cursor::new(self.0).enter(b'[', b']') == Ok(true)
+    }
+
+    /// Counts at every depth, unless the value is too short to have that many.
+    pub fn has_too_many_items(self) -> bool {
+        let mut cursor = Cursor::new(self.0);
+        self.0.len() > 2 * MAX_ITEMS as usize && cursor.skip().is_ok() && cursor.items > MAX_ITEMS
     }
 
     pub fn as_text(self) -> Option<Text<'a>> {

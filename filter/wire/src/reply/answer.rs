@@ -2,8 +2,8 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use super::ReplyPlan;
 use super::event::Event;
+use super::{MAX_REPEATED, ReplyPlan};
 use crate::json::{Json, Text};
 use crate::signed::{self, Kind};
 use crate::translate::ToolKind;
@@ -53,6 +53,7 @@ impl Answer {
         let issuer = plan.issuer.as_deref().unwrap_or_default();
         match *event {
             Event::Start { id, model, created } if self.model.is_empty() => {
+                let model = if model.escaped().len() > MAX_REPEATED { Text::default() } else { model };
                 self.serial = ids::hash(&[id.escaped(), &plan.input_estimate.to_le_bytes()].concat());
                 crate::json::escape(if model.is_empty() { plan.model.as_bytes() } else { b"" }, &mut self.model);
                 self.model.extend_from_slice(model.escaped());

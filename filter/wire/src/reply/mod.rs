@@ -20,6 +20,7 @@ pub use failure::Failure;
 pub use plan::ReplyPlan;
 
 use crate::encoding::Inflater;
+use crate::json::{Json, MAX_ITEMS};
 use crate::{FailureClass, Operation, Usage};
 use complaint::Complaint;
 use event::{Progress, Stop};
@@ -27,6 +28,8 @@ use relay::Relay;
 use stream::Stream;
 
 const MAX_PLAIN: usize = 64 << 20;
+/// Of a model's name or an item's id, which a stream repeats in every event.
+const MAX_REPEATED: usize = 256;
 const MAX_ERROR_BODY: usize = 1 << 20;
 
 pub struct ReplyHead<'a> {
@@ -153,6 +156,9 @@ impl Reply {
 
     fn answer(&mut self, body: &[u8]) -> Step {
         let State::Plain(mut relay, _) = mem::replace(&mut self.state, State::Answered) else { return Step::Hold };
+        if (self.plan.stream || self.plan.is_translated()) && Json::new(body).has_too_many_items() {
+            return self.broken(format!("the provider's reply has more than the limit of {MAX_ITEMS} items"));
+        }
         let answer = plain::read(&self.plan, &mut self.progress, body);
         if let Some(complaint) = &self.progress.error {
             return Step::Failed(Failure::within(&self.plan, complaint));

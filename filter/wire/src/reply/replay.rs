@@ -1,5 +1,6 @@
 //! Turns a plain reply into the stream that its provider should have sent. Unknown blocks and fields are kept.
 
+use super::MAX_REPEATED;
 use crate::Wire;
 use crate::json::{Emit, Json, NULL, Text, escape, field, item, list, obj, with};
 use crate::sse::{self, typed};
@@ -100,7 +101,7 @@ fn responses(out: &mut Vec<u8>, reply: Json<'_>) {
         let mut event = |name: &str, fields: &dyn Fn(&mut Vec<u8>)| {
             events.write(name, |out| {
                 field(out, "output_index", index);
-                field(out, "item_id", id);
+                field(out, "item_id", (id.raw().len() <= MAX_REPEATED).then_some(id));
                 fields(out);
             });
         };

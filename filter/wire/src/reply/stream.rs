@@ -33,6 +33,8 @@ struct Events {
     unchanged: Option<usize>,
     /// The shortest routine event so far, taken to hold one token.
     envelope: usize,
+    /// The caller has had the provider's own error event, which Responses may follow with a second.
+    may_restate_error: bool,
     /// For the events that end a broken Responses stream.
     id: String,
     count: u64,
@@ -69,6 +71,7 @@ impl Stream {
             out: Vec::new(),
             unchanged: None,
             envelope: MAX_ENVELOPE,
+            may_restate_error: false,
             id: String::new(),
             count: 0,
         };
@@ -170,8 +173,7 @@ impl Events {
     }
 
     fn relay(&mut self, plan: &ReplyPlan, progress: &mut Progress, chunk: &[u8], event: &[u8]) {
-        // Nothing follows an error, except that Responses may report it a second way.
-        if progress.error.is_some() && !(self.phase == Phase::Ended && event.starts_with(b"event: response.failed")) {
+        if progress.error.is_some() && !(self.may_restate_error && event.starts_with(b"event: response.failed")) {
             return;
         }
         self.count += 1;
@@ -198,7 +200,7 @@ impl Events {
             if self.phase == Phase::Holding || !is_error_event(&frame) {
                 return;
             }
-            self.phase = Phase::Ended;
+            (self.phase, self.may_restate_error) = (Phase::Ended, plan.wire == Wire::Responses);
         }
         if plan.hides_usage_chunk && relay::is_usage_chunk(&frame.data) {
             self.buffer(chunk);

@@ -3,12 +3,10 @@
 use std::{borrow::Cow, mem, ops::Range};
 
 use crate::ids::SHORT_ID;
-use crate::json::{Cursor, Fault, MAX_DEPTH};
+use crate::json::{Cursor, Fault, MAX_DEPTH, MAX_ITEMS};
 use crate::{ApiError, Operation, Wire};
 
 const MAX_FIELDS: usize = 1024;
-/// An item of three bytes can take a hundred to note and translate, so the body's size alone bounds no memory.
-const MAX_ITEMS: u32 = 250_000;
 
 bitflags::bitflags! {
     /// What the scan saw in a message, its parts included.

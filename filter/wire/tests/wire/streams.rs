@@ -146,3 +146,30 @@ fn a_cut_by_the_output_limit_is_reported_as_one() {
     assert_eq!(responses.joined("/response/incomplete_details/reason"), "max_output_tokens");
     assert_eq!(to(Responses).streams(Chat, responses.body).joined("/choices/0/finish_reason"), "length");
 }
+
+#[test]
+fn a_small_reply_cannot_swell_into_a_huge_stream() {
+    let blocks = format!(r#"{{"content":[{}{{}}],"stop_reason":"end_turn"}}"#, "{},".repeat(250_000));
+    assert!(to(Messages).streams(Messages, blocks).failure.unwrap().message.contains("250000 items"));
+
+    let long = "a".repeat(100_000);
+    let item = json!({"type": "message", "id": long, "content": vec![json!({"text": "a"}); 100]});
+    let start = sse([json!({"type": "message_start", "message": {"model": long}})]);
+    for got in [
+        to(Responses).streams(Responses, json!({"output": [item]})),
+        to(Messages).streams(Chat, start + &text_event(Messages, "a").repeat(100) + &ending(Messages)),
+    ] {
+        assert!(got.outcome == Some(Ok(())) && got.body.len() < 5 * long.len(), "{} bytes", got.body.len());
+    }
+}
+
+#[test]
+fn nothing_follows_the_routers_own_error_event_however_the_stream_is_cut() {
+    for wire in WIRES {
+        let failed = sse([json!({"type": "response.failed", "response": {"id": "too-late"}})]);
+        let stream = preamble(wire) + &text_event(wire, "Hi") + "data: {\"usage\"\n\n" + &failed;
+        let [whole, cut] = [stream.len(), 1].map(|size| feed(open(wire, wire), stream.as_bytes().chunks(size)));
+        assert!(whole.body.contains("not valid JSON") && !whole.body.contains("too-late"), "{whole:?}");
+        assert_eq!(cut, whole);
+    }
+}
