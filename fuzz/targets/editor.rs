@@ -5,7 +5,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use turnout_config::{Files, ROUTING_FILE, expand};
-use turnout_editor::{Change, Edit, Shown, patched, pushed};
+use turnout_editor::{Change, Edit, Shown, Value as Yaml, patched, pushed};
 use turnout_fuzz::{choices, graft};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(meaning(&after).map(settings), Some(settings(expected)), "{patch} gives\n{after}");
 
     // An anchor ties sections together, and in brackets they share their commas.
-    if !text.contains('&') && before.as_object().is_some_and(|_| !is_in_brackets(text)) {
+    if !text.contains('&') && !is_in_brackets(text) {
         let unnamed =
             |key: &str| before.get(key).is_some() && patch.get(key).is_none() && text.matches(key).count() == 1;
         for line in text.split(['\r', '\n']).filter(|line| line.split_once(':').is_some_and(|(key, _)| unnamed(key))) {
@@ -43,8 +43,16 @@ fn is_in_brackets(text: &str) -> bool {
     text.split(':').next().is_some_and(|start| start.contains('{')) || text.contains("\n{") || text.contains("\r{")
 }
 
+/// `None` for a file with a tag of its own, which would pass for a map in JSON.
 fn meaning(text: &str) -> Option<Value> {
-    serde_json::to_value(expand(ROUTING_FILE, text).ok()?).ok()
+    fn has_tag(value: &Yaml) -> bool {
+        match value {
+            Yaml::Sequence(items) => items.iter().any(has_tag),
+            Yaml::Mapping(map) => map.values().any(has_tag),
+            _ => matches!(value, Yaml::Tagged(_)),
+        }
+    }
+    serde_json::to_value(expand(ROUTING_FILE, text).ok().filter(|document| !has_tag(document))?).ok()
 }
 
 /// Less the sections that only hold anchors, and with one form for each number.
