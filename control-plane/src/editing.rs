@@ -59,8 +59,21 @@ impl Editing {
         if saved.before.id() != saved.after.id() {
             tracing::info!("{} saved configuration {}", operator.name, saved.after.id());
         }
-        drop(timeout(LONGEST_LOAD, self.loaded.clone().wait_for(is_loaded)).await);
+        let mut loaded = self.loaded.clone();
+        let loading = async {
+            while !is_loaded(&loaded.borrow_and_update())
+                && !self.is_overtaken().await
+                && loaded.changed().await.is_ok()
+            {}
+        };
+        drop(timeout(LONGEST_LOAD, loading).await);
         Ok(saved)
+    }
+
+    /// Another control plane has saved since, and that is what was loaded.
+    async fn is_overtaken(&self) -> bool {
+        let files = self.loaded.borrow().files.clone();
+        self.editor.is_on_archive() && self.with(move |editor| editor.current().is_ok_and(|it| it == *files)).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::Parser;
 use prost::Message;
-use turnout_ledger::{Batch, Call, CallFilter, DAY_MS, Group, Ledger, UsageQuery, Window};
+use turnout_ledger::{Batch, Call, CallFilter, DAY_MS, Group, Home, Ledger, UsageQuery, Window};
 use turnout_proto as proto;
 
 const ROUTES: u64 = 35;
@@ -23,13 +23,16 @@ struct Options {
     /// Calls in a batch. Envoy sends one every 100 ms, so 2000 is 20,000 calls a second.
     #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u64).range(1..))]
     batch: u64,
+    /// An empty PostgreSQL database to fill instead. Its CPU and disk are not counted.
+    #[arg(long, value_name = "URL", value_parser = Home::postgres)]
+    postgres: Option<Home>,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let options = Options::parse();
     let state = tempfile::tempdir()?;
-    let ledger = Ledger::open(state.path()).await?;
+    let ledger = Ledger::open(options.postgres.unwrap_or_else(|| state.path().into())).await?;
     let first_ms = jiff::Timestamp::now().as_millisecond().unsigned_abs() - MONTH_MS;
 
     let (mut recording, mut cpu, mut shown) = (Duration::ZERO, Duration::ZERO, Instant::now());

@@ -55,8 +55,8 @@ impl Books {
 
 impl Ledger {
     /// Records the calls that are new, with their roll-ups and spend, in one durable transaction. It waits for a
-    /// database that is locked or out of reach. After any other failure,
-    /// their spend and their loss are kept in memory and go with the next write that succeeds, even an empty batch's.
+    /// database that is locked or out of reach. After any other failure, their spend and their loss are kept in memory
+    /// and go with the next write that succeeds, even an empty batch's.
     ///
     /// Run it to its end: if it is dropped in mid-commit, [`Ledger::spent`] misses the batch until a restart.
     pub async fn record(&self, batch: Batch, now_ms: i64) -> Receipt {

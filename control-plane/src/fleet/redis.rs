@@ -108,9 +108,10 @@ impl Link {
                         changed?;
                         self.add(&mut entries, BREAKERS, serde_json::to_vec(&*breakers.borrow_and_update())?);
                     }
-                    first = told.recv() => for tidings in first.into_iter().chain(std::iter::from_fn(|| told.try_recv().ok())) {
-                        self.add_tidings(&mut entries, &tidings);
-                    },
+                    first = told.recv() => {
+                        let waiting = first.into_iter().chain(std::iter::from_fn(|| told.try_recv().ok()));
+                        waiting.for_each(|tidings| self.add_tidings(&mut entries, &tidings));
+                    }
                 }
                 if !entries.is_empty() {
                     entries.exec_async(&mut writer).await?;
