@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use crate::account::{Account, Pace, State};
 use crate::provider::owned;
 use crate::script::Script;
-use crate::{Ca, Provider, Totals, Usage, Wire, tls};
+use crate::{Ca, Port, Provider, Totals, Usage, Wire, tls};
 
 /// A provider before it starts.
 pub struct Builder {
@@ -142,6 +142,11 @@ impl Builder {
     }
 
     pub fn start(self) -> Provider {
-        Provider::listen(self.account, self.tls.map(|(config, ca_file)| (tls::acceptor(config, self.http2), ca_file)))
+        self.start_on(Port::free())
+    }
+
+    pub fn start_on(self, port: Port) -> Provider {
+        let tls = self.tls.map(|(config, ca_file)| (tls::acceptor(config, self.http2), ca_file));
+        Provider::listen(self.account, port, tls)
     }
 }

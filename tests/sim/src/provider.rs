@@ -30,9 +30,9 @@ impl Provider {
         Builder::new(name, wire)
     }
 
-    pub(crate) fn listen(account: Account, tls: Option<(TlsAcceptor, PathBuf)>) -> Self {
+    pub(crate) fn listen(account: Account, port: Port, tls: Option<(TlsAcceptor, PathBuf)>) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
-        let provider = Self { listener: Mutex::new(None), account: Arc::new(account), port: Port::free(), tls, folder };
+        let provider = Self { listener: Mutex::new(None), account: Arc::new(account), port, tls, folder };
         std::fs::write(provider.key_file(), provider.key()).expect("the key file is written");
         provider.restart();
         provider
@@ -158,6 +158,11 @@ impl Provider {
 
     pub fn set_keys(&self, keys: &[&str]) {
         self.account.state().keys = Some(owned(keys));
+    }
+
+    /// The final text, one piece to an event.
+    pub fn set_text(&self, pieces: &[String]) {
+        self.account.state().script.text = pieces.to_vec();
     }
 
     pub fn set_usage(&self, usage: Usage) {

@@ -8,19 +8,40 @@ const RESULT_BYTES: usize = 3 * 1024;
 const WORDS: [&str; 11] =
     ["entry", "buffer", "session", "offset", "reader", "segment", "index", "record", "cursor", "header", "payload"];
 
+/// Where a body names its model.
+pub const MODEL: &str = "@model@";
+
+/// What most of a turn's bytes are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Filling {
+    /// Tool results of source code.
+    Code,
+    /// The same, with `model` as the body's last field.
+    CodeThenModel,
+    /// Tool results of Chinese and Japanese text, in UTF-8.
+    Cjk,
+    /// The same in `\u` escapes, as Python writes it.
+    EscapedCjk,
+    /// Screenshots in base64. Chat only.
+    Images,
+    /// Messages of a few words each.
+    ShortMessages,
+}
+
 /// About 100 bytes.
 pub fn chat(wire: Wire, streamed: bool) -> String {
-    envelope(wire, streamed, &[user("Say hello to the benchmark, please.")], "")
+    let stream = if streamed { r#","stream":true"# } else { "" };
+    envelope(wire, &[user("Say hello to the benchmark, please.")], stream, false)
 }
 
 /// An ask that is longer than the signals read.
-pub fn long_ask(model: &str) -> String {
+pub fn long_ask() -> String {
     let ask = format!("Why does this drop the last record of a segment? Fix it, and add a test.\n{}", source_code(0));
-    json!({"model": model, "messages": [{"role": "user", "content": ask}]}).to_string()
+    envelope(Wire::Chat, &[user(&ask)], "", false)
 }
 
-/// A tool loop of at least that many bytes, in which each result is a piece of source code.
-pub fn agent_turn(wire: Wire, bytes: usize) -> String {
+/// A conversation of at least that many bytes, with instructions and tools.
+pub fn agent_turn(wire: Wire, bytes: usize, filling: Filling) -> String {
     let instructions = json!("You are a careful engineer. Read the code before you change it.\n".repeat(40));
     let tools = (0..TOOLS).map(|index| tool(wire, index)).collect::<Vec<_>>().join(",");
     let mut items = vec![user("Find out why the reader drops the last record of a segment.")];
@@ -32,20 +53,39 @@ pub fn agent_turn(wire: Wire, bytes: usize) -> String {
         Wire::Responses => format!(r#","instructions":{instructions},"tools":[{tools}],"store":false"#),
         Wire::Messages => format!(r#","system":{instructions},"tools":[{tools}]"#),
     };
-    let mut size = envelope(wire, false, &items, &rest).len();
+    let mut size = envelope(wire, &items, &rest, false).len();
     while size < bytes {
-        let round = tool_round(wire, items.len());
+        let round = round(wire, items.len(), filling);
         size += round.len() + 1;
         items.push(round);
     }
-    envelope(wire, false, &items, &rest)
+    envelope(wire, &items, &rest, filling == Filling::CodeThenModel)
 }
 
-fn envelope(wire: Wire, streamed: bool, items: &[String], rest: &str) -> String {
+fn envelope(wire: Wire, items: &[String], rest: &str, model_last: bool) -> String {
     let list = if wire == Wire::Responses { "input" } else { "messages" };
     let limit = if wire == Wire::Messages { r#","max_tokens":4096"# } else { "" };
-    let stream = if streamed { r#","stream":true"# } else { "" };
-    format!(r#"{{"model":"default","{list}":[{}]{rest}{limit}{stream}}}"#, items.join(","))
+    let mut fields = [format!(r#""model":"{MODEL}""#), format!(r#""{list}":[{}]{rest}{limit}"#, items.join(","))];
+    fields.rotate_left(model_last.into());
+    format!("{{{}}}", fields.join(","))
+}
+
+/// What the model said, and what it was told next.
+fn round(wire: Wire, nth: usize, filling: Filling) -> String {
+    let word = WORDS[nth % WORDS.len()];
+    let said = format!(r#"{{"role":"assistant","content":"The {word} is in order."}}"#);
+    let cjk = || Value::from("读取器漏掉了最后一条记录。セグメントの末尾を確認してください。\n".repeat(RESULT_BYTES / 96)).to_string();
+    let escape = |it: char| if it.is_ascii() { it.to_string() } else { format!("\\u{:04x}", u32::from(it)) };
+    match filling {
+        Filling::Code | Filling::CodeThenModel => tool_round(wire, nth, &Value::from(source_code(nth)).to_string()),
+        Filling::Cjk => tool_round(wire, nth, &cjk()),
+        Filling::EscapedCjk => tool_round(wire, nth, &cjk().chars().map(escape).collect::<String>()),
+        Filling::ShortMessages => format!("{said},{}", user(&format!("And the next {word}?"))),
+        Filling::Images => {
+            let url = ["data:image/png;base64,", &"iVBORw0KGgo+AAAA/NSUhEUgAABAAAAA".repeat(4_000)].concat();
+            format!(r#"{said},{{"role":"user","content":[{{"type":"image_url","image_url":{{"url":"{url}"}}}}]}}"#)
+        }
+    }
 }
 
 fn user(text: &str) -> String {
@@ -68,11 +108,11 @@ fn tool(wire: Wire, index: usize) -> String {
     }
 }
 
-/// A call and its result.
-fn tool_round(wire: Wire, round: usize) -> String {
+/// A call and its result, which is a JSON string.
+fn tool_round(wire: Wire, round: usize, result: &str) -> String {
     let (id, name) = (format!(r#""call_{round:06}""#), format!(r#""read_{}""#, round % TOOLS));
     let input = json!({"path": format!("src/{}.rs", WORDS[round % WORDS.len()]), "offset": round});
-    let (arguments, result) = (Value::from(input.to_string()), Value::from(source_code(round)));
+    let arguments = Value::from(input.to_string());
     match wire {
         Wire::Chat => format!(
             r#"{{"role":"assistant","content":null,"tool_calls":[{{"id":{id},"type":"function","function":{{"name":{name},"arguments":{arguments}}}}}]}},{{"role":"tool","tool_call_id":{id},"content":{result}}}"#

@@ -1,59 +1,74 @@
+//! What is asked, and what the provider says.
+
 use turnout_tests::Wire;
 
-use crate::bodies;
+use crate::bodies::{self, Filling};
 
 const KB: usize = 1024;
 const EVENTS: usize = 200;
 /// The last piece of every reply's text.
 pub const LAST_WORD: &str = "finished.";
-/// The same request as `ask-4kb`, for `auto` over 50 models. The difference between the two is what `auto` adds.
-pub const AUTO: &str = "ask-4kb-auto-50";
-
-/// The pool that the workload of this name calls, and its size.
-pub const POOL: (&str, usize) = ("chat-100b-pool-200", 200);
 
 #[derive(Clone)]
 pub struct Workload {
-    /// Also the name of its provider, and of the agent that is routed there.
     pub name: String,
     pub caller: Wire,
+    /// Also the name of the model that is asked for, and of the agent that asks.
     pub provider: Wire,
     pub body: String,
     /// The reply's text, one piece to an event.
     pub reply: Vec<String>,
-}
-
-pub fn all() -> Vec<Workload> {
-    let workload = |name: &str, caller, provider, body, pieces| {
-        let reply = (1..pieces).map(|index| format!("word{index} ")).chain([LAST_WORD.to_owned()]).collect();
-        Workload { name: name.to_owned(), caller, provider, body, reply }
-    };
-    let turn =
-        |name: &str, caller, provider, size| workload(name, caller, provider, bodies::agent_turn(caller, size), 10);
-    let stream = |name, caller| workload(name, caller, Wire::Chat, bodies::chat(caller, true), EVENTS);
-    let mut all = vec![
-        workload("chat-100b", Wire::Chat, Wire::Chat, bodies::chat(Wire::Chat, false), 10),
-        workload(POOL.0, Wire::Chat, Wire::Chat, bodies::chat(Wire::Chat, false), 10),
-        turn("turn-128kb", Wire::Chat, Wire::Chat, 128 * KB),
-        turn("turn-1mb", Wire::Chat, Wire::Chat, 1024 * KB),
-        stream("stream-200", Wire::Chat),
-        workload("ask-4kb", Wire::Chat, Wire::Chat, bodies::long_ask("default"), 10),
-        workload(AUTO, Wire::Chat, Wire::Chat, bodies::long_ask("auto"), 10),
-    ];
-    for caller in Wire::ALL {
-        for provider in Wire::ALL.into_iter().filter(|&provider| provider != caller) {
-            all.push(turn(&format!("turn-128kb-{caller}-on-{provider}"), caller, provider, 128 * KB));
-        }
-    }
-    all.push(stream("stream-200-messages-on-chat", Wire::Messages));
-    all
+    /// Another `model` that turnout is also asked for, to show what it adds to a plain route.
+    pub also_asks: Option<&'static str>,
+    /// It is also sent to a turnout with a large configuration.
+    pub at_scale: bool,
+    pub for_peers: bool,
 }
 
 impl Workload {
-    /// The same call, naming the pool as its model.
-    pub fn pooled(&self) -> Option<Self> {
-        let mut body: serde_json::Value = serde_json::from_str(&self.body).ok().filter(|_| self.name == POOL.0)?;
-        body["model"] = "pool/large".into();
-        Some(Self { body: body.to_string(), ..self.clone() })
+    fn new(name: &str, caller: Wire, provider: Wire, body: String, pieces: usize) -> Self {
+        let reply = (1..pieces).map(|index| format!("word{index} ")).chain([LAST_WORD.to_owned()]).collect();
+        Self { name: name.to_owned(), caller, provider, body, reply, also_asks: None, at_scale: false, for_peers: true }
     }
+
+    pub fn chat() -> Self {
+        Self::new("chat-100b", Wire::Chat, Wire::Chat, bodies::chat(Wire::Chat, false), 10)
+    }
+
+    pub fn turn(name: &str, bytes: usize, filling: Filling) -> Self {
+        Self::new(name, Wire::Chat, Wire::Chat, bodies::agent_turn(Wire::Chat, bytes, filling), 10)
+    }
+
+    pub fn turn_128kb() -> Self {
+        Self::turn("turn-128kb", 128 * KB, Filling::Code)
+    }
+
+    pub fn stream(name: &str, caller: Wire) -> Self {
+        Self::new(name, caller, Wire::Chat, bodies::chat(caller, true), EVENTS)
+    }
+}
+
+pub fn all() -> Vec<Workload> {
+    let ask = Workload::new("ask-4kb", Wire::Chat, Wire::Chat, bodies::long_ask(), 10);
+    let mut all = vec![
+        Workload { also_asks: Some("pool/large"), at_scale: true, ..Workload::chat() },
+        Workload { also_asks: Some("auto"), for_peers: false, ..ask },
+        Workload { at_scale: true, ..Workload::turn_128kb() },
+        Workload::turn("turn-128kb-model-last", 128 * KB, Filling::CodeThenModel),
+        Workload::turn("turn-128kb-cjk", 128 * KB, Filling::Cjk),
+        Workload::turn("turn-128kb-cjk-escaped", 128 * KB, Filling::EscapedCjk),
+        Workload::turn("turn-128kb-short-messages", 128 * KB, Filling::ShortMessages),
+        Workload::turn("turn-1mb", 1024 * KB, Filling::Code),
+        Workload::turn("turn-1mb-images", 1024 * KB, Filling::Images),
+        Workload { for_peers: false, ..Workload::turn("turn-10mb", 10 * 1024 * KB, Filling::Code) },
+        Workload::stream("stream-200", Wire::Chat),
+        Workload::stream("stream-200-messages-on-chat", Wire::Messages),
+    ];
+    for caller in Wire::ALL {
+        for provider in Wire::ALL.into_iter().filter(|&provider| provider != caller) {
+            let body = bodies::agent_turn(caller, 128 * KB, Filling::Code);
+            all.push(Workload::new(&format!("turn-128kb-{caller}-on-{provider}"), caller, provider, body, 10));
+        }
+    }
+    all
 }

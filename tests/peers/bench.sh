@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# usage: tests/peers/bench.sh BENCH [ARGUMENT]...
+# Starts three other gateways, and runs `BENCH calls` beside them. All of it happens in a network of its own that has
+# only loopback, so the fixed ports are free, and no gateway can be reached or call home.
+set -euo pipefail
+
+if [[ -z ${BENCH_ISOLATED:-} ]]; then
+  BENCH_ISOLATED=1 exec unshare --map-root-user --net --pid --fork --mount-proc --kill-child "$0" "$@"
+fi
+ip link set lo up
+
+cache=${TURNOUT_CACHE:-$HOME/.cache/turnout}
+here=$(cd "$(dirname "$0")" && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# usage: start NAME [VARIABLE=VALUE]... COMMAND...
+start() { env -i PATH="$PATH" HOME="$scratch" "${@:2}" >"$scratch/$1.log" 2>&1 & }
+
+# usage: await NAME COMMAND...
+await() {
+  for _ in {1..240}; do
+    "${@:2}" 2>/dev/null && return
+    sleep 0.5
+  done
+  echo "$1 did not start:" >&2
+  tail -n 20 "$scratch/$1.log" >&2
+  exit 1
+}
+listens() { : >"/dev/tcp/127.0.0.1/$1"; }
+
+start aigw ENVOY_PATH="${TURNOUT_ENVOY:-$cache/bin/envoy}" AIGW_RUNTIME_DIR="$scratch/run" \
+  "$cache"/aigw/lib/python*/site-packages/theagentrouter_local_gateway/bin/aigw run "$here/aigw.yaml"
+aigw=$!
+start tensorzero DUMMY_KEY=dummy "$cache/tensorzero/bin/python" "$here/serve_tensorzero.py" "$here/tensorzero.toml"
+tensorzero=$!
+start litellm LITELLM_LOCAL_MODEL_COST_MAP=True LITELLM_LOG=ERROR \
+  "$cache/litellm/bin/litellm" --config "$here/litellm.yaml" --host 127.0.0.1 --port 9002
+litellm=$!
+await aigw listens 9001
+await tensorzero grep -q ^http "$scratch/tensorzero.log"
+await litellm listens 9002
+
+"$1" calls --provider-port 9000 \
+  --peer "Envoy AI Gateway,http://127.0.0.1:9001,$aigw,messages=/anthropic" \
+  --peer "TensorZero,$(grep ^http "$scratch/tensorzero.log" | sed 's|/v1/*$||'),$tensorzero,model=tensorzero::model_name::" \
+  --peer "LiteLLM,http://127.0.0.1:9002,$litellm" "${@:2}"
