@@ -33,6 +33,7 @@ pub(super) fn table<'a>(topology: &Topology, clusters: impl Iterator<Item = &'a 
             ..RouteMatch::default()
         }),
         request_body_buffer_limit: Some(UInt64Value { value: BODY_BUFFER_BYTES }),
+        request_headers_to_remove: vec![SCHEME_HEADER.to_owned()],
         action: Some(route::Action::Route(RouteAction {
             timeout: duration(Duration::ZERO),
             idle_timeout: duration(topology.patience),

@@ -30,6 +30,10 @@ impl Attempt {
 
 impl HttpContext for Attempt {
     fn on_http_request_headers(&mut self, _: usize, _: bool) -> Action {
+        self.call = worker::take_handed_over();
+        if let Some(call) = &self.call {
+            return call.borrow_mut().take_off(self.id);
+        }
         let cluster = host::property(&["xds", "cluster_name"]).unwrap_or_default();
         if cluster == CONTROL_CLUSTER {
             return Action::Continue;
@@ -40,7 +44,7 @@ impl HttpContext for Attempt {
             Answer::error(&error, Operation::Chat).send();
             return Action::Pause;
         };
-        call.borrow_mut().take_off(self.id, &cluster)
+        call.borrow_mut().retry(self.id, &cluster)
     }
 
     fn on_http_request_body(&mut self, size: usize, _: bool) -> Action {

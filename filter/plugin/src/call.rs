@@ -13,7 +13,7 @@ use std::mem::replace;
 use std::rc::Rc;
 
 use proxy_wasm::hostcalls;
-use proxy_wasm::types::{Action, MapType};
+use proxy_wasm::types::Action;
 use turnout_proto::names::SCHEME_HEADER;
 use turnout_proto::{self as proto, Outcome};
 use turnout_routing::{Advisor, Candidate, Decision, Facts, Refusal, Seal, Step, Walk};
@@ -25,7 +25,7 @@ use crate::memory::Lease;
 use crate::record::{Record, text};
 use crate::worker::{self, State};
 
-/// The filter state by which an attempt finds its call.
+/// The filter state by which a retry finds its call.
 pub const CALL_ID: &str = "turnout_call";
 /// Where an internal redirect brings a call that Envoy would not retry, followed by the call's id.
 pub const RESUME_PATH: &str = "/turnout/resume/";
@@ -147,27 +147,20 @@ impl Call {
         parked
     }
 
-    /// The router sees none of the caller's headers, so none of them can steer it.
+    /// The router sees only the first attempt's headers, so none of the caller's can steer it.
     fn hand_to_router(&mut self, front: u32) {
         self.front = Some(front);
-        host::set_property(CALL_ID, self.id());
         self.point_at_next_cluster();
         let each = 1 + usize::from(self.state.snapshot.fallback.same_provider_retries);
         let attempts =
             self.order.decision.folded.map_or_else(|| self.walk().most_attempts(), |it| it.credentials * each);
         let (retries, timeout) = (attempts.saturating_sub(1), self.longest_timeout_ms);
         let (retries, timeout) = (retries.to_string(), timeout.to_string());
-        let method = self.order.source.as_ref().and_then(|source| source.headers.get(":method")).unwrap_or("POST");
-        let headers = vec![
-            (":method", method),
-            (":scheme", "http"),
-            (":authority", "turnout"),
-            (":path", "/"),
+        self.write_headers(&[
             (SCHEME_HEADER, "http"),
             ("x-envoy-max-retries", &retries),
             ("x-envoy-upstream-rq-per-try-timeout-ms", &timeout),
-        ];
-        host::set_headers(MapType::HttpRequestHeaders, headers);
+        ]);
     }
 
     pub fn is_flying(&self, context: u32) -> bool {

@@ -50,8 +50,7 @@ impl Front {
         if let Some(call) = path.strip_prefix(RESUME_PATH).and_then(worker::waiting)
             && call.borrow_mut().resume(self.id)
         {
-            self.phase = Phase::Routed(call);
-            return Ok(Action::Continue);
+            return Ok(self.route(call, Action::Continue));
         }
         let parsed = Resource::parse(path);
         let operation = match parsed {
@@ -128,6 +127,13 @@ impl Front {
         let id = call.id().to_owned();
         let call = Rc::new(RefCell::new(call));
         worker::add_waiting(id, &call);
+        self.route(call, action)
+    }
+
+    fn route(&mut self, call: SharedCall, action: Action) -> Action {
+        if action == Action::Continue {
+            worker::hand_over(&call);
+        }
         self.phase = Phase::Routed(call);
         action
     }
@@ -193,6 +199,7 @@ impl HttpContext for Front {
     }
 
     fn on_http_response_headers(&mut self, _: usize, _: bool) -> Action {
+        worker::take_handed_over();
         match &self.phase {
             Phase::Routed(call) => call.borrow_mut().on_response(),
             _ => Action::Continue,
@@ -204,12 +211,13 @@ impl Context for Front {
     fn on_http_call_response(&mut self, _: u32, _: usize, size: usize, _: usize) {
         let Phase::Routed(call) = &self.phase else { return };
         let action = call.borrow_mut().on_opinion(self.id, size);
-        if action == Action::Continue {
+        if self.route(call.clone(), action) == Action::Continue {
             let _ = hostcalls::resume_http_request();
         }
     }
 
     fn on_done(&mut self) -> bool {
+        worker::take_handed_over();
         match std::mem::replace(&mut self.phase, Phase::Passing) {
             Phase::Passing => {}
             Phase::Reading { intake, .. } => intake.into_record().iter_mut().for_each(|it| it.file(host::now_ms())),

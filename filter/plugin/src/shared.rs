@@ -1,9 +1,11 @@
 //! What the feed and the workers of one Envoy share. Shared data has no delete, so every key is fixed or configured.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use prost::Message;
 use proxy_wasm::hostcalls;
+use proxy_wasm::types::MetricType;
 use turnout_proto::{Config, FORMAT};
 use turnout_routing::{Breakers, Experiences, Meter, Readings, Secrets, Snapshot};
 
@@ -14,7 +16,14 @@ const EXPERIENCE: &str = "experience";
 const READINGS: &str = "readings";
 pub const REPORT_QUEUE: &str = "reports";
 
-/// Small enough to read on every request. It says when the larger values have changed.
+thread_local! {
+    /// Counts changes to the epoch. A counter costs far less to read than shared data, for which Envoy calls back into
+    /// the VM for memory.
+    static CHANGES: u32 = hostcalls::define_metric(MetricType::Counter, "turnout.state_changes").unwrap_or_default();
+    static LAST_EPOCH: Cell<(u64, Epoch)> = Cell::default();
+}
+
+/// Says when the larger values have changed.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Epoch {
     /// Counts configurations; 0 before the first.
@@ -28,7 +37,12 @@ pub struct Epoch {
 
 impl Epoch {
     pub fn read() -> Self {
-        Self::from_bytes(&get(EPOCH))
+        let changes = CHANGES.with(|counter| hostcalls::get_metric(*counter)).unwrap_or(0);
+        // An Envoy that is set to keep no such statistic always says 0.
+        if changes == 0 || changes != LAST_EPOCH.get().0 {
+            LAST_EPOCH.set((changes, Self::from_bytes(&get(EPOCH))));
+        }
+        LAST_EPOCH.get().1
     }
 
     fn from_bytes(value: &[u8]) -> Self {
@@ -41,6 +55,7 @@ impl Epoch {
             let Self { config, routes, readings, breakers } = change(Self::from_bytes(value));
             ((), Some(bytes([config, routes, readings, breakers])))
         });
+        let _ = CHANGES.with(|counter| hostcalls::increment_metric(*counter, 1));
     }
 }
 

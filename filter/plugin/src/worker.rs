@@ -2,7 +2,7 @@
 //!
 //! Envoy never enters a VM that is already running, and no borrow here outlives a callback.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -47,6 +47,9 @@ thread_local! {
     static STATE: RefCell<(Epoch, Option<Rc<State>>)> = RefCell::default();
     /// The calls that no provider has begun to answer, by request id.
     static WAITING: RefCell<BTreeMap<String, SharedCall>> = RefCell::default();
+    /// The call that the front has just let through. The router makes its first attempt, or answers it, before Envoy
+    /// turns to any other stream.
+    static HANDED_OVER: Cell<Option<SharedCall>> = Cell::default();
     /// Refusals that wait for the rest of a request body, with the time at which they stop waiting.
     static REFUSALS: RefCell<BTreeMap<u32, (u64, Answer)>> = RefCell::default();
     static REPORTS: RefCell<ReportBatch> = RefCell::default();
@@ -100,6 +103,14 @@ pub fn waiting(id: &str) -> Option<SharedCall> {
 
 pub fn remove_waiting(id: &str) {
     WAITING.with_borrow_mut(|calls| calls.remove(id));
+}
+
+pub fn hand_over(call: &SharedCall) {
+    HANDED_OVER.set(Some(call.clone()));
+}
+
+pub fn take_handed_over() -> Option<SharedCall> {
+    HANDED_OVER.take()
 }
 
 pub fn hold_refusal(context: u32, until_ms: u64, answer: Answer) {

@@ -8,7 +8,7 @@ use turnout_proto::names::{ADVANCE_HEADER, SCHEME_HEADER};
 use turnout_routing::Candidate;
 use turnout_wire::{ApiError, Failure, FailureClass, Operation};
 
-use super::{Call, Progress, RESUME_PATH, Stage};
+use super::{CALL_ID, Call, Progress, RESUME_PATH, Stage};
 use crate::answer::{Answer, JSON};
 use crate::host::{self, Headers};
 
@@ -81,6 +81,7 @@ impl Call {
         self.last_failure = Some(Failed { candidate: flight.leg.candidate, failure, headers });
         self.queue(next);
         self.point_at_next_cluster();
+        host::set_property(CALL_ID, self.id());
     }
 
     /// From an attempt that has failed with response headers in hand.

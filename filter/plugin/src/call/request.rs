@@ -77,21 +77,25 @@ impl Call {
         }
     }
 
-    /// The router has begun an attempt on `cluster`.
-    pub fn take_off(&mut self, context: u32, cluster: &str) -> Action {
-        let queued = match replace(&mut self.stage, Stage::Answered) {
-            // With a cluster missing from its table, the router stays on the last one, which must not get this key.
-            Stage::Queued(queued) if queued.0.cluster() == cluster => queued,
+    /// The router has begun another attempt, on `cluster`.
+    pub fn retry(&mut self, context: u32, cluster: &str) -> Action {
+        // With a cluster missing from its table, the router stays on the last one, which must not get this key.
+        if !matches!(&self.stage, Stage::Queued(queued) if queued.0.cluster() == cluster) {
+            return self.give_up();
+        }
+        self.write_headers(&[]);
+        self.take_off(context)
+    }
+
+    /// The queued attempt has begun, and its headers are written.
+    pub fn take_off(&mut self, context: u32) -> Action {
+        let (leg, mut prepared) = match replace(&mut self.stage, Stage::Answered) {
+            Stage::Queued(queued) => *queued,
             stage => {
                 self.stage = stage;
                 return self.give_up();
             }
         };
-        let (leg, mut prepared) = *queued;
-        match leg.candidate.by_cli() {
-            true => self.write_cli_headers(&leg, &prepared),
-            false => self.write_headers(&leg, &prepared),
-        }
         let (started_ms, rate_limits, left_out) = (host::now_ms(), Vec::new(), prepared.left_out);
         prepared.reply.now = started_ms / 1000;
         let (body, progress) = (Some(prepared.body), Progress::Asked(Some(prepared.reply)));
@@ -109,8 +113,17 @@ impl Call {
         Action::Continue
     }
 
-    /// Attempts share one header map, so each replaces all of it.
-    fn write_headers(&self, leg: &Leg, prepared: &Prepared) {
+    /// Attempts share one header map, so each replaces all of it. The router takes `steering` out again.
+    pub(super) fn write_headers(&self, steering: &[(&str, &str)]) {
+        let Stage::Queued(queued) = &self.stage else { return };
+        let (leg, prepared) = &**queued;
+        match leg.candidate.by_cli() {
+            true => self.write_cli_headers(leg, prepared, steering),
+            false => self.write_provider_headers(leg, prepared, steering),
+        }
+    }
+
+    fn write_provider_headers(&self, leg: &Leg, prepared: &Prepared, steering: &[(&str, &str)]) {
         let Some(source) = &self.order.source else { return };
         let (candidate, provider) = (&leg.candidate, &leg.candidate.provider);
         let endpoint = &provider.endpoint;
@@ -150,15 +163,16 @@ impl Call {
         if leg.hops {
             headers.extend([(HOP_CLUSTER_HEADER, &*endpoint.cluster), (HOP_TIMEOUT_HEADER, &timeout)]);
         }
+        headers.extend(steering);
         host::set_headers(MapType::HttpRequestHeaders, headers);
     }
 
     /// The control plane gets none of the caller's headers, and none of the provider's.
-    fn write_cli_headers(&self, leg: &Leg, prepared: &Prepared) {
+    fn write_cli_headers(&self, leg: &Leg, prepared: &Prepared, steering: &[(&str, &str)]) {
         let path = [CLI_PATH, &leg.candidate.provider.id, prepared.path].concat();
         let (length, timeout) = (prepared.body.len().to_string(), leg.candidate.timeout_ms.to_string());
         let token = ["Bearer ", &self.state.secrets.cli_token()].concat();
-        let headers = vec![
+        let headers = [
             (":method", "POST"),
             (":scheme", "http"),
             (":authority", "turnout"),
@@ -168,7 +182,7 @@ impl Call {
             (HOP_CLUSTER_HEADER, CONTROL_CLUSTER),
             (HOP_TIMEOUT_HEADER, &timeout),
         ];
-        host::set_headers(MapType::HttpRequestHeaders, headers);
+        host::set_headers(MapType::HttpRequestHeaders, [&headers, steering].concat());
     }
 
     pub(super) fn credential(&self, leg: &Leg) -> Option<&Secret> {

@@ -74,7 +74,10 @@ fn envelope(wire: Wire, items: &[String], rest: &str, model_last: bool) -> Strin
 fn round(wire: Wire, nth: usize, filling: Filling) -> String {
     let word = WORDS[nth % WORDS.len()];
     let said = format!(r#"{{"role":"assistant","content":"The {word} is in order."}}"#);
-    let cjk = || Value::from("读取器漏掉了最后一条记录。セグメントの末尾を確認してください。\n".repeat(RESULT_BYTES / 96)).to_string();
+    let cjk = || {
+        Value::from("读取器漏掉了最后一条记录。セグメントの末尾を確認してください。\n".repeat(RESULT_BYTES / 96))
+            .to_string()
+    };
     let escape = |it: char| if it.is_ascii() { it.to_string() } else { format!("\\u{:04x}", u32::from(it)) };
     match filling {
         Filling::Code | Filling::CodeThenModel => tool_round(wire, nth, &Value::from(source_code(nth)).to_string()),

@@ -53,7 +53,10 @@ pub async fn run(options: &Options) -> Result<()> {
     let (_envoy, floor) = setup::floor(&provider).await;
     let (router, turnout) = setup::turnout("turnout", &setup::routing(&provider, &Bulk::default())).await;
 
-    println!("One worker, {} connections, medians of {} interleaved rounds of {:?}.", pace.connections, options.rounds, pace.length);
+    println!(
+        "One worker, {} connections, medians of {} interleaved rounds of {:?}.",
+        pace.connections, options.rounds, pace.length
+    );
     println!("CPU is in µs per request, latency in ms. \"All\" adds turnout's control plane to its Envoy.\n");
     print_row(["workload", "gateway", "CPU", "× floor", "all CPU", "× floor", "requests/s", "p50", "p99"]);
     let mut groups = Vec::new();

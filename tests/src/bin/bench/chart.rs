@@ -24,11 +24,13 @@ pub fn draw(groups: &[Group]) -> String {
     );
     for (nth, group) in groups.iter().enumerate() {
         let (left, top) = (10 + nth % 2 * PANEL, 3 * ROW + nth / 2 * height);
-        let _ = writeln!(svg, r#"<g transform="translate({left} {top})"><text font-weight="bold">{}</text>"#, group.title);
+        let _ =
+            writeln!(svg, r#"<g transform="translate({left} {top})"><text font-weight="bold">{}</text>"#, group.title);
         for (row, (name, micros)) in group.bars.iter().enumerate() {
             let (multiple, y) = (micros / group.bars[0].1, (row + 1) * ROW);
             let length = DECADE * (2.0 * multiple).log10().max(0.0);
-            let (name, colour) = (name.replace('&', "&amp;").replace('<', "&lt;"), if row == 1 { "#0a7d55" } else { "#9aa3ad" });
+            let (name, colour) =
+                (name.replace('&', "&amp;").replace('<', "&lt;"), if row == 1 { "#0a7d55" } else { "#9aa3ad" });
             let _ = writeln!(
                 svg,
                 r#"<text y="{y}">{name}</text><rect x="{LABEL}" y="{}" width="{length:.0}" height="13" fill="{colour}"/><text x="{:.0}" y="{y}">{multiple:.1}×</text>"#,

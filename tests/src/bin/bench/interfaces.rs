@@ -86,7 +86,7 @@ async fn measure(provider: &Provider, bulk: &Bulk, length: Duration) -> Result<V
     for command in COMMANDS {
         let words: Vec<_> = command.split(' ').map(|word| word.replace(':', ": ")).collect();
         let words: Vec<_> = words.iter().map(String::as_str).collect();
-        times.push((format!("turnout {command}"), time(async |_| succeed(&router, &words).await).await?));
+        times.push((format!("turnout {command}"), time(async |_| succeed(&router, &words)).await?));
     }
     for path in ENDPOINTS {
         let token = if path.starts_with("/v1") { KEY.to_owned() } else { router.operator_token() };
@@ -110,15 +110,19 @@ async fn measure(provider: &Provider, bulk: &Bulk, length: Duration) -> Result<V
         save(routing.replacen('\n', &format!("\n  {entry}\n"), 1)).await
     };
     times.push(("the same with a new server".to_owned(), time(moved).await?));
-    let patch = async |run| succeed(&router, &["config", "patch", &format!("keys: {{bench: {{rpm: 100{run}}}}}")]).await;
+    let patch = async |run| succeed(&router, &["config", "patch", &format!("keys: {{bench: {{rpm: 100{run}}}}}")]);
     times.push(("turnout config patch, until it is served".to_owned(), time(patch).await?));
-    ensure!(fs::read_to_string(router.config_dir().join("llm-routing.yaml"))?.contains("rpm: 100"), "no patch was saved");
+    ensure!(
+        fs::read_to_string(router.config_dir().join("llm-routing.yaml"))?.contains("rpm: 100"),
+        "no patch was saved"
+    );
     Ok(times)
 }
 
-async fn succeed(router: &Router, words: &[&str]) -> Result<()> {
-    let output = router.cli(words).await;
-    ensure!(output.code == Some(0), "turnout {}: {}", words.join(" "), output.stderr);
+fn succeed(router: &Router, words: &[&str]) -> Result<()> {
+    let reach = [("TURNOUT_URL", router.url()), ("TURNOUT_ADMIN_TOKEN", router.operator_token())];
+    let output = router.command().args(words).envs(reach).output()?;
+    ensure!(output.status.success(), "turnout {}: {}", words.join(" "), String::from_utf8_lossy(&output.stderr));
     Ok(())
 }
 

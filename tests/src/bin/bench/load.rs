@@ -105,7 +105,13 @@ impl<'a> Load<'a> {
     }
 
     /// Gives each call's duration. The last reply is also parsed, and its text compared.
-    async fn run(&self, mut connection: Connection, mut due: Instant, gap: Duration, until: Instant) -> Result<Vec<Duration>> {
+    async fn run(
+        &self,
+        mut connection: Connection,
+        mut due: Instant,
+        gap: Duration,
+        until: Instant,
+    ) -> Result<Vec<Duration>> {
         let mut durations = Vec::new();
         let mut late = false;
         loop {
@@ -134,7 +140,8 @@ impl<'a> Load<'a> {
         let step = pace.rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate);
         let cpu = || anyhow::Ok((cpu_micros(serving)?, cpu_micros(background)?));
         let (before, start) = (cpu()?, Instant::now());
-        let run = |(nth, connection)| self.run(connection, start + step * nth, step * pace.connections, start + pace.length);
+        let run =
+            |(nth, connection)| self.run(connection, start + step * nth, step * pace.connections, start + pace.length);
         let runs = timeout(pace.length + DEADLINE, try_join_all((0..).zip(connections).map(run))).await;
         let failed = || format!("{} on {name}", self.workload.name);
         let mut durations = runs.context("a call hangs").flatten().with_context(failed)?.concat();
@@ -163,7 +170,8 @@ pub async fn interleave(loads: &[Load<'_>], provider: &Provider, pace: Pace, rou
     for nth in 0..=rounds {
         for (load, results) in loads.iter().zip(&mut results) {
             let calls = provider.calls();
-            let round = load.round(Pace { length: if nth == 0 { pace.length / 2 } else { pace.length }, ..pace }).await?;
+            let round =
+                load.round(Pace { length: if nth == 0 { pace.length / 2 } else { pace.length }, ..pace }).await?;
             let (sent, reached) = (round.durations.len(), provider.calls() - calls);
             ensure!(sent == reached, "{}: {sent} requests made {reached} provider calls", load.gateway.name);
             results.extend((nth > 0).then_some(round));

@@ -44,7 +44,10 @@ pub async fn streams(options: &StreamsOptions) -> Result<()> {
         let finish = async |(response, _connection)| load.finish(response).await.map(drop);
         stream::iter(opened).map(Ok).try_for_each_concurrent(None, finish).await?;
         router.assert_vm_never_restarted().await;
-        println!("{} open streams, requests of {}: {each:.0} KB each in Envoy; all finished", options.streams, workload.name);
+        println!(
+            "{} open streams, requests of {}: {each:.0} KB each in Envoy; all finished",
+            options.streams, workload.name
+        );
     }
     Ok(())
 }
@@ -84,7 +87,11 @@ pub async fn soak(options: &SoakOptions) -> Result<()> {
         };
         tokio::join!(load.round(pace), reload).0?;
         let (envoy, control_plane) = (resident_kb(turnout.serving[0])? / 1024.0, resident_kb(router.pid())? / 1024.0);
-        println!("{minute:>6}{:>10}{:>9}{envoy:>10.1}{control_plane:>18.1}", provider.calls(), minute * options.reloads);
+        println!(
+            "{minute:>6}{:>10}{:>9}{envoy:>10.1}{control_plane:>18.1}",
+            provider.calls(),
+            minute * options.reloads
+        );
     }
     router.assert_vm_never_restarted().await;
     Ok(())

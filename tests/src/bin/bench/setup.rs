@@ -39,14 +39,20 @@ pub fn routing(provider: &Provider, bulk: &Bulk) -> String {
     for wire in Wire::ALL {
         let priced = format!("wire: {wire}, model_info: {{ bench-high: {{ price: {{ input: 0.1, output: 0.4 }} }} }}");
         let _ = writeln!(providers, "  {}", entry(&wire.to_string(), priced));
-        let _ = writeln!(routes, "  fg-chat/{wire}: {{ provider: {wire}, complexity: high, caller_models: published }}");
+        let _ =
+            writeln!(routes, "  fg-chat/{wire}: {{ provider: {wire}, complexity: high, caller_models: published }}");
     }
     let _ = writeln!(providers, "  {}", entry("spare", eligible_models()));
     for (nth, port) in bulk.ports.iter().enumerate() {
-        let _ = writeln!(providers, "  {}", entry(&format!("account-{nth}"), format!("base_url: 'http://{}/v1'", port.addr())));
+        let _ = writeln!(
+            providers,
+            "  {}",
+            entry(&format!("account-{nth}"), format!("base_url: 'http://{}/v1'", port.addr()))
+        );
     }
     for nth in 0..bulk.routes_and_keys {
-        let _ = writeln!(routes, "  bg-job-{nth}: {{ provider: account-{}, complexity: small }}", nth % bulk.ports.len());
+        let _ =
+            writeln!(routes, "  bg-job-{nth}: {{ provider: account-{}, complexity: small }}", nth % bulk.ports.len());
         let _ = writeln!(keys, "  team-{nth}: {{ token_sha256: 'a{nth:063x}', budget: {{ usd: 50, per: month }} }}");
     }
     let members: String = (1..200).map(|member| format!(", chat/member-{member}")).collect();
