@@ -34,6 +34,10 @@ use crate::attempt::Attempt;
 use crate::feed::Feed;
 use crate::front::Front;
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 proxy_wasm::main! {{
     proxy_wasm::set_log_level(proxy_wasm::types::LogLevel::Warn);
     proxy_wasm::set_root_context(|_| Box::new(Role::Unconfigured));

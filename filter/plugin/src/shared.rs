@@ -136,7 +136,8 @@ pub fn change_breakers(change: impl Fn(&mut Breakers) -> bool) {
 pub fn with_meter<T>(key: &str, mut change: impl FnMut(&mut Meter) -> T) -> T {
     update(&["meter/", key].concat(), |value| {
         let mut meter = Meter::from_words(words(value));
-        (change(&mut meter), Some(bytes(meter.to_words())))
+        let (before, result) = (meter, change(&mut meter));
+        (result, (meter != before || value.is_empty()).then(|| bytes(meter.to_words())))
     })
 }
 

@@ -1,6 +1,6 @@
 //! A forward-only reader that checks JSON's grammar as it goes.
 
-use super::{Json, Text, quote::closing_quote};
+use super::{Json, Text, quote::Quotes};
 
 pub(crate) const MAX_DEPTH: u32 = 256;
 /// An item of three bytes can take a hundred to note and translate, so a document's size alone bounds no memory.
@@ -17,13 +17,15 @@ pub(crate) struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
     depth: u32,
+    quotes: Quotes,
     /// The elements of arrays that it has passed, at any depth.
     pub items: u32,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }, depth: 0, items: 0 }
+        let at = if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 };
+        Self { bytes, at, depth: 0, quotes: Quotes::default(), items: 0 }
     }
 
     /// Skips white space and returns the next byte, or zero at the end.
@@ -104,7 +106,7 @@ impl<'a> Cursor<'a> {
     pub fn string(&mut self) -> Result<Text<'a>, Fault> {
         self.take(b'"')?;
         let start = self.at;
-        let end = closing_quote(self.bytes, start).ok_or(Fault::Syntax { at: start })?;
+        let end = self.quotes.closing(self.bytes, start).ok_or(Fault::Syntax { at: start })?;
         self.at = end + 1;
         Ok(Text::new(self.bytes.get(start..end).unwrap_or_default()))
     }
