@@ -10,7 +10,7 @@ PYTHON := $(wildcard tests/*/*.py)
 .PHONY: build demo bench bench-calls bench-catalog bench-dispatch bench-ledger bench-replay test test-clients test-model lint
 .PHONY: bench-binaries test-binaries wasm-target envoy browser grpcurl prometheus stores linters web-linters clients model
 .PHONY: dist test-dist packaging container-tools node
-.PHONY: fuzz cargo-fuzz
+.PHONY: bench-latency bench-streams bench-soak bench-interfaces bench-peers peers fuzz cargo-fuzz
 .NOTPARALLEL:
 
 build: wasm-target
@@ -25,10 +25,13 @@ demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)
 	@$(TARGET)/debug/demo $(ARGS)
 
-bench: bench-calls bench-catalog bench-dispatch bench-ledger bench-replay
+bench: bench-calls bench-latency bench-streams bench-interfaces bench-catalog bench-dispatch bench-ledger bench-replay
 
-bench-calls: bench-binaries envoy
-	$(TARGET)/release/bench $(ARGS)
+bench-calls bench-latency bench-streams bench-soak bench-interfaces: bench-binaries envoy
+	$(TARGET)/release/bench $(@:bench-%=%) $(ARGS)
+
+bench-peers: bench-binaries envoy peers
+	tests/peers/bench.sh $(TARGET)/release/bench $(ARGS)
 
 bench-dispatch: bench-binaries envoy
 	$(TARGET)/release/bench-dispatch
@@ -85,5 +88,5 @@ test-binaries: wasm-target envoy
 wasm-target:
 	@tools/add-wasm-target
 
-envoy browser grpcurl prometheus stores linters web-linters clients model packaging container-tools node cargo-fuzz:
+envoy browser grpcurl prometheus stores linters web-linters clients model packaging container-tools node cargo-fuzz peers:
 	@tools/install $@

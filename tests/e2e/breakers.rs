@@ -71,7 +71,8 @@ async fn only_a_providers_own_failures_open_a_breaker_and_its_recovery_closes_it
     for _ in 0..12 {
         assert_eq!(call.clone().send().await.status, 400);
     }
-    let oversized = json!({ "error": { "type": "rate_limit_error", "message": "Request too large on tokens per min" } });
+    let oversized =
+        json!({ "error": { "type": "rate_limit_error", "message": "Request too large on tokens per min" } });
     alpha.fail_next(2, Fault::reply(429, oversized));
     for _ in 0..2 {
         assert_eq!(call.clone().send().await.ok().attempts(), 2);

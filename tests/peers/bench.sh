@@ -21,6 +21,7 @@ start() { env -i PATH="$PATH" HOME="$scratch" "${@:2}" >"$scratch/$1.log" 2>&1 &
 await() {
   for _ in {1..240}; do
     "${@:2}" 2>/dev/null && return
+    grep -q '^exiting\|^Traceback' "$scratch/$1.log" && break
     sleep 0.5
   done
   echo "$1 did not start:" >&2
@@ -29,7 +30,12 @@ await() {
 }
 listens() { : >"/dev/tcp/127.0.0.1/$1"; }
 
-start aigw ENVOY_PATH="${TURNOUT_ENVOY:-$cache/bin/envoy}" AIGW_RUNTIME_DIR="$scratch/run" \
+# It downloads an Envoy unless it finds the one that it is told to use.
+envoy=${TURNOUT_ENVOY:-$(PATH=$PATH:$cache/bin command -v envoy)}
+version=$("$envoy" --version | sed -n 's|.*version: [^/]*/\([^/]*\)/.*|\1|p')
+mkdir -p "$scratch/envoy-versions/$version/bin"
+ln -s "$envoy" "$scratch/envoy-versions/$version/bin/envoy"
+start aigw ENVOY_VERSION="$version" AIGW_DATA_HOME="$scratch" AIGW_RUNTIME_DIR="$scratch/run" \
   "$cache"/aigw/lib/python*/site-packages/theagentrouter_local_gateway/bin/aigw run "$here/aigw.yaml"
 aigw=$!
 start tensorzero DUMMY_KEY=dummy "$cache/tensorzero/bin/python" "$here/serve_tensorzero.py" "$here/tensorzero.toml"

@@ -137,7 +137,9 @@ impl Client {
         }
         let body: Value = response.json().await.unwrap_or_default();
         let message = ["/error/message", "/error", "/message"].iter().find_map(|at| body.pointer(at)?.as_str());
-        let message = message.map(|text| format!(": {}", text.replace(|c: char| c.is_control() && c != '\n', " "))).unwrap_or_default();
+        let message = message
+            .map(|text| format!(": {}", text.replace(|c: char| c.is_control() && c != '\n', " ")))
+            .unwrap_or_default();
         let hint = match status {
             StatusCode::UNAUTHORIZED => " (give a key with --key, or an operator token with --token or --state)",
             _ => "",

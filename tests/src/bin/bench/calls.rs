@@ -90,7 +90,9 @@ pub async fn run(options: &Options) -> Result<()> {
             };
             print_figures(title, &load.gateway.name, rounds, &results[base]);
         }
-        let bar = |(load, rounds): (&Load, &Vec<Round>)| (load.gateway.name.clone(), total_cpu(rounds));
+        let bar = |(load, rounds): (&Load, &Vec<Round>)| {
+            (load.gateway.name.clone(), multiple(rounds, &results[0], |it| it.total_cpu))
+        };
         let bars = loads.iter().zip(&results).take(compared).map(bar).collect();
         groups.push(Group { title: workload.name.clone(), bars });
     }
@@ -101,12 +103,9 @@ pub async fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn serving_cpu(rounds: &[Round]) -> f64 {
-    median(rounds.iter().map(|round| round.serving_cpu))
-}
-
-fn total_cpu(rounds: &[Round]) -> f64 {
-    median(rounds.iter().map(|round| round.total_cpu))
+/// Each round is compared with its neighbour in time, because a machine's speed drifts.
+fn multiple(rounds: &[Round], base: &[Round], figure: fn(&Round) -> f64) -> f64 {
+    median(rounds.iter().zip(base).map(|(round, base)| figure(round) / figure(base)))
 }
 
 fn print_figures(workload: &str, gateway: &str, rounds: &[Round], base: &[Round]) {
@@ -114,10 +113,10 @@ fn print_figures(workload: &str, gateway: &str, rounds: &[Round], base: &[Round]
     print_row([
         workload,
         gateway,
-        &format!("{:.1}", serving_cpu(rounds)),
-        &format!("{:.2}", serving_cpu(rounds) / serving_cpu(base)),
-        &format!("{:.1}", total_cpu(rounds)),
-        &format!("{:.2}", total_cpu(rounds) / total_cpu(base)),
+        &format!("{:.1}", of(|round| round.serving_cpu)),
+        &format!("{:.2}", multiple(rounds, base, |round| round.serving_cpu)),
+        &format!("{:.1}", of(|round| round.total_cpu)),
+        &format!("{:.2}", multiple(rounds, base, |round| round.total_cpu)),
         &format!("{:.0}", of(|round| round.durations.len() as f64 / round.elapsed.as_secs_f64())),
         &format!("{:.2}", of(|round| round.percentile_ms(50))),
         &format!("{:.2}", of(|round| round.percentile_ms(99))),

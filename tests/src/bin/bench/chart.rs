@@ -1,4 +1,4 @@
-//! Bars of CPU per request, as multiples of each group's first, on a logarithmic scale.
+//! Bars of CPU per request, as multiples of the floor, on a logarithmic scale.
 
 use std::fmt::Write;
 
@@ -9,7 +9,7 @@ const ROW: usize = 18;
 
 pub struct Group {
     pub title: String,
-    /// Gateways and their microseconds: the floor, turnout, then peers.
+    /// Gateways and their multiples: the floor, turnout, then peers.
     pub bars: Vec<(String, f64)>,
 }
 
@@ -26,8 +26,8 @@ pub fn draw(groups: &[Group]) -> String {
         let (left, top) = (10 + nth % 2 * PANEL, 3 * ROW + nth / 2 * height);
         let _ =
             writeln!(svg, r#"<g transform="translate({left} {top})"><text font-weight="bold">{}</text>"#, group.title);
-        for (row, (name, micros)) in group.bars.iter().enumerate() {
-            let (multiple, y) = (micros / group.bars[0].1, (row + 1) * ROW);
+        for (row, (name, multiple)) in group.bars.iter().enumerate() {
+            let y = (row + 1) * ROW;
             let length = DECADE * (2.0 * multiple).log10().max(0.0);
             let (name, colour) =
                 (name.replace('&', "&amp;").replace('<', "&lt;"), if row == 1 { "#0a7d55" } else { "#9aa3ad" });

@@ -21,12 +21,13 @@ pub struct Gateway {
     pub roots: [String; 2],
     /// What stands before the name of a model.
     pub model_prefix: String,
+    pub translates: bool,
 }
 
 impl Gateway {
     pub fn new(name: &str, addr: SocketAddr, serving: Vec<u32>) -> Self {
         let (background, roots, model_prefix) = Default::default();
-        Self { name: name.to_owned(), addr, serving, background, roots, model_prefix }
+        Self { name: name.to_owned(), addr, serving, background, roots, model_prefix, translates: true }
     }
 
     pub fn path(&self, wire: Wire) -> String {

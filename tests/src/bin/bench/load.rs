@@ -11,7 +11,7 @@ use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use turnout_tests::{DEADLINE, Provider, Reply};
+use turnout_tests::{DEADLINE, Provider, Reply, Wire};
 
 use crate::bodies::MODEL;
 use crate::gateway::Gateway;
@@ -104,7 +104,7 @@ impl<'a> Load<'a> {
         Ok(reply)
     }
 
-    /// Gives each call's duration. The last reply is also parsed, and its text compared.
+    /// Gives each call's duration. The last reply is also parsed, and its text and wire compared.
     async fn run(
         &self,
         mut connection: Connection,
@@ -127,7 +127,8 @@ impl<'a> Load<'a> {
             late = !gap.is_zero() && now > due;
             if now.max(due) >= until {
                 let right = reply.text() == self.workload.reply.concat() && (!reply.is_stream() || reply.completed());
-                ensure!(right, "a wrong reply: {reply:?}");
+                let wire = if self.gateway.translates { self.workload.caller } else { self.workload.provider };
+                ensure!(right && wire_of(&reply) == wire, "a wrong reply: {reply:?}");
                 return Ok(durations);
             }
         }
@@ -161,6 +162,14 @@ impl<'a> Load<'a> {
         let requests = durations.len() as f64;
         let serving_cpu = (after.0 - before.0) / requests;
         Ok(Round { durations, elapsed, serving_cpu, total_cpu: serving_cpu + (after.1 - before.1) / requests })
+    }
+}
+
+fn wire_of(reply: &Reply) -> Wire {
+    match reply.raw() {
+        raw if raw.contains(r#""choices""#) => Wire::Chat,
+        raw if raw.contains("output_text") => Wire::Responses,
+        _ => Wire::Messages,
     }
 }
 

@@ -110,6 +110,6 @@ pub async fn floor(provider: &Provider) -> (Process, Gateway) {
     command.args(["--concurrency", "1", "--disable-hot-restart", "--log-level", "error", "--config-yaml"]);
     let process = Process::spawn(command.arg(bootstrap.to_string()));
     eventually("Envoy to listen", async || std::net::TcpStream::connect(port.addr()).is_ok()).await;
-    let gateway = Gateway::new("no filter", port.addr(), vec![process.id()]);
+    let gateway = Gateway { translates: false, ..Gateway::new("no filter", port.addr(), vec![process.id()]) };
     (process, gateway)
 }

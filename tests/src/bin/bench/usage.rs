@@ -1,8 +1,11 @@
 //! What processes have used, as Linux counts it.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nix::time::{ClockId, clock_getcpuclockid};
+use nix::unistd::Pid;
 
 /// A process and all that descend from it.
 pub fn family(pid: u32) -> Vec<u32> {
@@ -12,15 +15,13 @@ pub fn family(pid: u32) -> Vec<u32> {
     [pid].into_iter().chain(children.split_whitespace().flat_map(str::parse).flat_map(family)).collect()
 }
 
-/// User and system time of all the threads that these processes have had, and of their children that have ended.
+/// User and system time of all the threads that these processes have had.
 pub fn cpu_micros(pids: &[u32]) -> Result<f64> {
-    let mut ticks = 0.0;
-    for pid in pids {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).with_context(|| format!("process {pid} is gone"))?;
-        let after_name = stat.rsplit_once(')').context("a malformed stat file")?.1;
-        ticks += after_name.split_whitespace().skip(11).take(4).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
-    }
-    Ok(ticks * 1e6 / rustix::param::clock_ticks_per_second() as f64)
+    let micros = |&pid: &u32| {
+        let time = clock_getcpuclockid(Pid::from_raw(pid.cast_signed())).and_then(ClockId::now);
+        Ok(Duration::from(time.with_context(|| format!("process {pid} is gone"))?).as_secs_f64() * 1e6)
+    };
+    pids.iter().map(micros).sum()
 }
 
 /// Resident memory, less the pages of files, which the kernel can drop.
