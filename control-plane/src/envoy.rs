@@ -75,7 +75,7 @@ impl Envoy {
             .kill_on_drop(true);
         die_with_parent(&mut command);
         let mut child = command.spawn().with_context(|| format!("cannot run {}", self.program.display()))?;
-        tokio::spawn(relay_log(child.stderr.take().context("Envoy has no standard error")?));
+        tokio::spawn(relay_log(child.stderr.take().context("Envoy has no standard error")?, self.state.xds_token()?));
         self.state.write("envoy.pid", child.id().unwrap_or_default().to_string().as_bytes())?;
         Ok(child)
     }
@@ -125,12 +125,13 @@ fn die_with_parent(command: &mut Command) {
 fn die_with_parent(_: &mut Command) {}
 
 /// A crash dump prints the headers of the request in hand, keys included. It bypasses Envoy's logger and always follows
-/// a line from it, so unmarked lines are relayed only until the first marked one.
-async fn relay_log(stderr: ChildStderr) {
+/// a line from it, so unmarked lines are relayed only until the first marked one. An Envoy that cannot read its
+/// bootstrap prints all of it, with its token.
+async fn relay_log(stderr: ChildStderr, token: turnout_routing::Secret) {
     let mut lines = BufReader::new(stderr).split(b'\n');
     let mut logger_started = false;
     while let Ok(Some(line)) = lines.next_segment().await {
-        let line = String::from_utf8_lossy(&line);
+        let line = String::from_utf8_lossy(&line).replace(token.expose(), "[redacted]");
         match line.strip_prefix(LOG_MARK).and_then(|line| line.split_once('|')) {
             Some(("warning", message)) => tracing::warn!(target: "envoy", "{message}"),
             Some((_, message)) => tracing::error!(target: "envoy", "{message}"),

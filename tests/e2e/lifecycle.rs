@@ -38,9 +38,9 @@ async fn up_restarts_a_crashed_envoy_keeps_its_dump_out_of_the_log_and_leaves_no
 }
 
 #[tokio::test]
-async fn a_crash_dump_is_not_relayed() {
+async fn neither_a_crash_dump_nor_the_token_in_an_unreadable_bootstrap_is_relayed() {
     let (alpha, folder) = (Provider::start("alpha", Wire::Chat), tempfile::tempdir().unwrap());
-    let script = "#!/bin/sh\necho 'envoy|critical|Caught Segmentation fault' >&2\necho \"'authorization', 'dumped-key'\" >&2\nexit 1\n";
+    let script = "#!/bin/sh\ngrep Bearer \"$2\" >&2\necho 'envoy|critical|Caught Segmentation fault' >&2\necho \"'authorization', 'dumped-key'\" >&2\nexit 1\n";
     let envoy = folder.path().join("envoy");
     std::fs::write(&envoy, script).unwrap();
     std::fs::set_permissions(&envoy, std::fs::Permissions::from_mode(0o755)).unwrap();
@@ -49,7 +49,8 @@ async fn a_crash_dump_is_not_relayed() {
     assert_eq!(router.exit().await.code(), Some(1));
     let log = router.logs();
     assert!(log.contains("Caught Segmentation fault") && log.contains("Envoy keeps stopping"), "{log}");
-    assert!(!log.contains("dumped-key"), "{log}");
+    let token = std::fs::read_to_string(router.state_dir().join("xds-token")).unwrap();
+    assert!(!log.contains("dumped-key") && !log.contains(token.trim()) && log.contains("Bearer [redacted]"), "{log}");
 }
 
 #[tokio::test]
