@@ -1,7 +1,7 @@
 //! What an operator asks for.
 
 use serde_yaml::Value;
-use turnout_config::{FALLBACK_FILE, Files, ROUTING_FILE};
+use turnout_config::{FALLBACK_FILE, Files, ROUTING_FILE, expand};
 
 use crate::error::problem;
 use crate::hidden::Hidden;
@@ -81,8 +81,9 @@ pub fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files
     let unreadable =
         || problem(ROUTING_FILE, &[], "its layout cannot be changed in place; push the whole file instead");
     let hidden = Hidden::of(&current.routing).ok_or_else(unreadable)?;
-    let routing = patch::apply(ROUTING_FILE, &hidden.text, routing)?;
-    let fallback = patch::apply(FALLBACK_FILE, current.fallback.as_deref().unwrap_or_default(), fallback)?;
+    let routing = patch::apply(ROUTING_FILE, &hidden.text, hidden.document.clone(), routing)?;
+    let text = current.fallback.as_deref().unwrap_or_default();
+    let fallback = patch::apply(FALLBACK_FILE, text, expand(FALLBACK_FILE, text)?, fallback)?;
     Ok(Files {
         routing: if routing == hidden.text { current.routing.clone() } else { hidden.restore(&routing)? },
         fallback: fallback_file(fallback, current),

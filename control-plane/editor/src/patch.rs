@@ -1,15 +1,14 @@
 //! A merge patch (RFC 7386): maps merge, null deletes, and anything else replaces.
 
 use serde_yaml::{Mapping, Value};
-use turnout_config::expand;
 
 use crate::error::problem;
 use crate::{Error, path, yaml};
 
 const MAX_DEPTH: usize = 32;
 
-/// The text with the patch applied. The patch is over the expanded document, so it changes no value but those it names.
-pub(crate) fn apply(file: &'static str, text: &str, patch: &Value) -> Result<String, Error> {
+/// The text with the patch applied. The patch is over `have`, the expanded text, so it changes only what it names.
+pub(crate) fn apply(file: &'static str, text: &str, have: Value, patch: &Value) -> Result<String, Error> {
     if patch.is_null() {
         return Ok(text.to_owned());
     }
@@ -17,13 +16,12 @@ pub(crate) fn apply(file: &'static str, text: &str, patch: &Value) -> Result<Str
         return Err(problem(file, &[], "a patch is a map of the keys to change"));
     }
     check(file, patch, &mut Vec::new())?;
-    let have = expand(file, text)?;
     let want = merge(have.clone(), patch);
     if path::differences(&have, &want).is_empty() {
         return Ok(text.to_owned());
     }
     let reason = "the patch cannot be applied in place, or passes the size limit; push the whole file instead";
-    yaml::rewrite(file, text, &want).ok_or_else(|| problem(file, &[], reason))
+    yaml::rewrite(file, text, have, &want).ok_or_else(|| problem(file, &[], reason))
 }
 
 fn check(file: &'static str, patch: &Value, at: &mut path::Path) -> Result<(), Error> {

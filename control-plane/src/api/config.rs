@@ -13,6 +13,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use turnout_config::Files;
 use turnout_editor::{Draft, Edit, Error, Shown};
 use turnout_ledger::Role;
 
@@ -42,7 +43,8 @@ pub fn routes() -> Router<Arc<Control>> {
 async fn show(State(control): State<Arc<Control>>, visitor: Visitor, Query(detail): Query<Detail>) -> Answer {
     let operator = visitor.operator(Role::Read)?.clone();
     let loaded = control.loaded.borrow().clone();
-    Ok(Json(view::whole(&control, operator, loaded.files, loaded.config, detail).await))
+    let shown = blocking(move || Shown::of(&loaded.files)).await;
+    Ok(Json(view::whole(&control, operator, shown, loaded.config, detail).await))
 }
 
 /// The body is read only once the token has been checked.
@@ -86,7 +88,9 @@ async fn preview(
 ) -> Answer {
     let operator = visitor.operator(Role::Read)?;
     let draft = draft(&control, operator, request).await?;
-    let (diff, draft) = blocking(move || (draft.diff(), draft)).await;
+    let show = |files: Files| blocking(move || Shown::of(&files));
+    let (before, after) = tokio::join!(show(draft.before.files.clone()), show(draft.after.files.clone()));
+    let (diff, after) = blocking(move || (before.diff(&after), after)).await;
     let mut answer = json!({
         "ok": true,
         "baseVersion": draft.before.id(),
@@ -94,8 +98,7 @@ async fn preview(
         "adminOnly": draft.admin_only,
         "diff": diff,
     });
-    answer["config"] =
-        view::whole(&control, operator.clone(), draft.after.files.into(), draft.after.config.into(), detail).await;
+    answer["config"] = view::whole(&control, operator.clone(), after, draft.after.config.into(), detail).await;
     Ok(Json(answer))
 }
 

@@ -108,12 +108,13 @@ struct Session {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let session = Session { client: args.remote.client()?, json: args.json };
     let current = async || session.client.get::<Value>(ROOT, &()).await;
+    let brief = async || session.client.get::<Value>(ROOT, &[("brief", true)]).await;
     match args.command {
         Command::Get { fallback } => {
             let file = if fallback { "fallback" } else { "routing" };
             session.print(&current().await?, |answer, out| out.write_all(cell(&answer["files"][file]).as_bytes()))?;
         }
-        Command::Status => session.print(&current().await?, show::status)?,
+        Command::Status => session.print(&brief().await?, show::status)?,
         Command::Pull { dir } => {
             let answer = current().await?;
             checkout::write(&dir, &answer)?;
@@ -150,7 +151,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             return Ok(save.status(&session.save(Kind::Rollback, json!({ "version": version }), &save).await?));
         }
         Command::Drain { provider, undo, save } => {
-            if !items(&current().await?["providers"]).any(|it| it["id"] == *provider) {
+            if !items(&brief().await?["providers"]).any(|it| it["id"] == *provider) {
                 bail!("there is no provider {provider:?}");
             }
             let body = json!({ "merge": { "routing": turnout_editor::drain(&provider, !undo) } });
@@ -170,7 +171,10 @@ impl Session {
             Kind::Rollback => ("rollback", Method::POST, "/rollback"),
         };
         let request = match save.dry_run {
-            true => self.client.request(Method::POST, &format!("{ROOT}/preview")).json(&json!({ name: body })),
+            true => self
+                .client
+                .request(Method::POST, &format!("{ROOT}/preview?brief={}", !self.json))
+                .json(&json!({ name: body })),
             false => self.client.request(method, &[ROOT, path].concat()).json(&body),
         };
         let answer = self.client.send(request).await?.json().await?;

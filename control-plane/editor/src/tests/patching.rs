@@ -7,7 +7,13 @@ use super::{Desk, ROUTING, admin, patch};
 use crate::yaml;
 
 fn patched(text: &str, patch: &str) -> String {
-    crate::patch::apply(ROUTING_FILE, text, &serde_yaml::from_str(patch).unwrap()).unwrap()
+    crate::patch::apply(
+        ROUTING_FILE,
+        text,
+        turnout_config::expand(ROUTING_FILE, text).unwrap(),
+        &serde_yaml::from_str(patch).unwrap(),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -132,7 +138,7 @@ proptest! {
         for patch in patches {
             let mut expected = json(&text);
             merge(&mut expected, serde_json::to_value(&patch).unwrap());
-            let result = crate::patch::apply(ROUTING_FILE, &text, &patch);
+            let result = crate::patch::apply(ROUTING_FILE, &text, turnout_config::expand(ROUTING_FILE, &text).unwrap(), &patch);
             prop_assert!(result.is_ok(), "{} on\n{text}", yaml::inline(&patch));
             text = result.unwrap();
             prop_assert_eq!(json(&text), expected);

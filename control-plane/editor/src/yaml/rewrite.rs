@@ -17,11 +17,10 @@ const MOST_ROUNDS: usize = 32;
 
 pub(super) const MERGE: &str = "<<";
 
-/// `None` if the text is laid out in a way that cannot be changed in place.
-pub(crate) fn rewrite(file: &'static str, text: &str, want: &Value) -> Option<String> {
+/// `have` is what the text means now. `None` if it is laid out in a way that cannot be changed in place.
+pub(crate) fn rewrite(file: &'static str, text: &str, mut have: Value, want: &Value) -> Option<String> {
     let mut draft = text.to_owned();
     for _ in 0..MOST_ROUNDS {
-        let have = expand(file, &draft).ok()?;
         if have == *want {
             return Some(draft);
         }
@@ -31,6 +30,7 @@ pub(crate) fn rewrite(file: &'static str, text: &str, want: &Value) -> Option<St
         if let Some(as_before) = draft.strip_suffix(newline).filter(|_| unended) {
             draft.truncate(as_before.len());
         }
+        have = expand(file, &draft).ok()?;
     }
     None
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use turnout_config::{Config, FALLBACK_FILE, Files, Preset, ROUTING_FILE};
+use turnout_config::{Config, FALLBACK_FILE, Preset, ROUTING_FILE};
 use turnout_editor::Shown;
 use turnout_routing::{Class, Complexity, Live, Network, Provider, Question, Route, Snapshot, decide, explain};
 
@@ -24,13 +24,13 @@ pub struct Detail {
 pub async fn whole(
     control: &Arc<Control>,
     operator: Operator,
-    files: Arc<Files>,
+    shown: Shown,
     config: Arc<Config>,
     detail: Detail,
 ) -> Value {
     let shared = control.clone();
     let describe = control.editing.with(move |editor| {
-        let (config, rollout, shown) = (shared.knowledge.enrich(&config), shared.rollout(), Shown::of(&files));
+        let (config, rollout) = (shared.knowledge.enrich(&config), shared.rollout());
         let (snapshot, live) = (&*config.snapshot, shared.live_for(&config));
         let (written, reachable) = (json!(shown.documents.routing), shared.readings.borrow().reachable.clone());
         let works = |it: &&Arc<Provider>| it.enabled && !lacks_key(it, &live) && reachable.get(&it.id) != Some(&false);

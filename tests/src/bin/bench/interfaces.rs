@@ -14,13 +14,12 @@ use crate::workloads::Workload;
 
 const RUNS: usize = 5;
 
-const COMMANDS: [&str; 19] = [
+const COMMANDS: [&str; 18] = [
     "check",
     "resolve --agent chat",
     "resolve --agent chat --config config",
     "connect claude",
     "candidates",
-    "catalog show",
     "offload",
     "dispatch --json",
     "usage",
