@@ -74,6 +74,20 @@ fn signatures(provider: &Provider) -> usize {
 }
 
 #[tokio::test]
+async fn text_reaches_the_caller_while_the_provider_is_silent_in_every_direction() {
+    let providers = Wire::ALL.map(|wire| Provider::start(&wire.to_string(), wire));
+    let routes = Wire::ALL.map(|wire| format!("  fg-chat/{wire}: {{ provider: {wire}, complexity: high }}\n")).concat();
+    let router = Router::start(&format!("{}routes:\n{routes}", routing(&providers.each_ref())), "").await;
+    for (caller, provider) in Wire::ALL.into_iter().flat_map(|caller| providers.iter().map(move |it| (caller, it))) {
+        provider.fail_next(1, Fault::Pause(At::AfterContent));
+        let mut stream = router.call(caller).header("x-agent", provider.name()).streamed().open().await;
+        assert_eq!(stream.first_text().await, "Simulated ");
+        provider.release();
+        assert_eq!(stream.finish().await.ok().text(), provider.text());
+    }
+}
+
+#[tokio::test]
 async fn a_tool_loop_finishes_in_every_direction_plain_and_streamed() {
     let mixed = Mixed::start().await;
     for (caller, provider) in mixed.directions() {

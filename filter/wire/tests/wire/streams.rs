@@ -130,6 +130,19 @@ fn on_its_own_wire_a_long_stream_passes_untouched_and_nothing_is_kept() {
 }
 
 #[test]
+fn no_event_waits_for_a_later_one() {
+    for (caller, provider) in directions() {
+        let mut reply = flowing(caller, provider);
+        for word in ["first", "second", "third"] {
+            match reply.feed(text_event(provider, word).as_bytes(), false) {
+                Step::Send(sent) => assert!(sent.ends_with(b"\n\n") && String::from_utf8_lossy(&sent).contains(word)),
+                step => assert_eq!(step, Step::Pass),
+            }
+        }
+    }
+}
+
+#[test]
 fn a_preamble_is_not_held_without_bound() {
     let comments = ": wait\n\n".repeat(140_000);
     let mut reply = open(Messages, Messages);
