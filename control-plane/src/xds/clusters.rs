@@ -18,14 +18,11 @@ use serde_json::{Value, json};
 use turnout_proto::names::HOP_CLUSTER;
 
 use super::bootstrap::NodeFiles;
-use super::extension::{any, count, duration, http2_options, internal, socket, tls_socket, verified_tls};
+use super::extension::{BUFFER_BYTES, any, count, duration, http2_options, internal, socket, tls_socket, verified_tls};
 use crate::plan::Destination;
 
 /// Envoy's default circuit breakers let only three retries run at once, and every fallback is a retry.
 const UNLIMITED: u32 = 1_000_000;
-
-/// Most turns fit, so Envoy need not stop and restart reading from the caller while it writes one.
-const CONNECTION_BUFFER_BYTES: u32 = 256 << 10;
 
 pub(super) fn hop() -> Cluster {
     let cluster = fixed(HOP_CLUSTER, internal(HOP_CLUSTER), Duration::from_secs(1));
@@ -103,7 +100,7 @@ fn fixed(name: &str, address: Address, connect_timeout: Duration) -> Cluster {
         name: name.to_owned(),
         cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Static.into())),
         connect_timeout: duration(connect_timeout),
-        per_connection_buffer_limit_bytes: count(CONNECTION_BUFFER_BYTES),
+        per_connection_buffer_limit_bytes: count(BUFFER_BYTES),
         circuit_breakers: Some(CircuitBreakers { thresholds: vec![thresholds], ..CircuitBreakers::default() }),
         load_assignment: Some(ClusterLoadAssignment {
             cluster_name: name.to_owned(),

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use turnout_proto::names::VM_ID;
 
 /// Small buffers are what lets a slow caller slow its provider down.
-pub const BUFFER_BYTES: u32 = 64 << 10;
+/// Most turns still fit, so Envoy need not stop and restart reading in the middle of one.
+pub const BUFFER_BYTES: u32 = 256 << 10;
+const STREAM_WINDOW_BYTES: u32 = 64 << 10;
 /// The HTTP/2 window of a whole connection, which many streams share.
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
 
@@ -63,7 +65,7 @@ pub fn plugin(role: &str, configuration: &str, module: &str) -> Value {
 }
 
 pub fn http2_options() -> Value {
-    json!({ "initial_stream_window_size": BUFFER_BYTES, "initial_connection_window_size": CONNECTION_WINDOW_BYTES })
+    json!({ "initial_stream_window_size": STREAM_WINDOW_BYTES, "initial_connection_window_size": CONNECTION_WINDOW_BYTES })
 }
 
 /// Trusts `trusted_ca`, a data source, for this host alone.
