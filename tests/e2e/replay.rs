@@ -155,5 +155,11 @@ async fn the_live_configuration_repeats_what_smart_routing_explored_and_learned(
     }
     assert_repeats(&router, calls).await;
     let (_, report) = replay(&router, &routing.replace("beta: {", "beta: { drain: true,"), "", &[]).await;
-    assert_eq!(report["moved"].as_u64().unwrap() + report["refused"].as_u64().unwrap(), on_beta, "{report}");
+    // With fewer candidates the draws fall otherwise, so a call may also move between alpha's models.
+    let calls = |end: &str| {
+        let changes = report["changes"].as_array().unwrap().iter();
+        let of_beta = changes.filter(|change| change[end].as_str().unwrap().starts_with("beta/"));
+        of_beta.map(|change| change["calls"].as_u64().unwrap()).sum::<u64>()
+    };
+    assert_eq!((calls("from"), calls("to")), (on_beta, 0), "{report}");
 }
