@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use super::serve::DEFAULT_GRPC;
 use crate::state::{self, StateDir};
 use crate::xds::{Bootstrap, attach};
 
@@ -13,7 +14,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = state::DEFAULT_DIR)]
     state: PathBuf,
     /// Where Envoy reaches the control plane. Given several, or a name with several addresses, it moves when one dies
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:18000", value_delimiter = ',', value_parser = plane)]
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_GRPC, value_delimiter = ',', value_parser = plane)]
     grpc: Vec<(String, u16)>,
     /// The port on which this Envoy takes calls [default: that of the control plane's --listen]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]

@@ -3,7 +3,7 @@
 mod providers;
 
 use std::io::{ErrorKind, Write, stdout};
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -13,7 +13,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use turnout_config::{Config, ROUTING_FILE};
 
-use super::up::reachable;
+use super::serve::{DEFAULT_GRPC, DEFAULT_LISTEN};
+use super::up::{DASHBOARD_PORT, reachable};
 use crate::envoy::{HOW_TO_INSTALL, Program, release_of};
 use crate::{plan, probes, state};
 
@@ -26,13 +27,13 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = state::DEFAULT_DIR)]
     state: PathBuf,
     /// Where Envoy is to take calls
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:12435")]
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_LISTEN)]
     listen: SocketAddr,
     /// Where the control plane is to serve Envoy
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:18000")]
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_GRPC)]
     grpc: SocketAddr,
     /// Where the dashboard is to be served
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3032")]
+    #[arg(long, value_name = "ADDR", default_value_t = (Ipv4Addr::LOCALHOST, DASHBOARD_PORT).into())]
     dashboard: SocketAddr,
     #[command(flatten)]
     envoy: Program,

@@ -15,6 +15,9 @@ use crate::server::{self, Certificate, Port};
 use crate::state::{self, StateDir};
 use crate::xds::MainPort;
 
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:12435";
+pub const DEFAULT_GRPC: &str = "127.0.0.1:18000";
+
 #[derive(clap::Args)]
 #[group(id = "serve")]
 pub struct Args {
@@ -25,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = state::DEFAULT_DIR)]
     state: PathBuf,
     /// Where Envoy takes calls
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:12435")]
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_LISTEN)]
     pub listen: SocketAddr,
     /// A PEM certificate chain for --listen, on Envoy's machine
     #[arg(long, value_name = "FILE", requires = "listen_key")]
@@ -37,7 +40,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["listen", "listen_cert"])]
     pub internal: bool,
     /// Where the control plane serves Envoy
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:18000")]
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_GRPC)]
     grpc: SocketAddr,
     /// A PEM certificate chain for --grpc; required off loopback
     #[arg(long, value_name = "FILE", requires = "grpc_key")]

@@ -10,7 +10,7 @@ use crate::envoy::{Envoy, HOW_TO_INSTALL, Program, Release, release_of};
 use crate::xds::Bootstrap;
 
 const NODE: &str = "turnout";
-const DASHBOARD_PORT: u16 = 3032;
+pub const DASHBOARD_PORT: u16 = 3032;
 /// Each worker has a wasm VM of its own, and one carries thousands of calls a second.
 const MOST_DEFAULT_WORKERS: usize = 4;
 
