@@ -7,7 +7,9 @@ settings >"$SCRATCH_HOME/.codex/config.toml" <<END
 model_provider = "turnout"
 model_providers.turnout = { name = "turnout", base_url = "$BASE/v1", env_key = "TURNOUT_KEY", wire_api = "responses" }
 END
+# A sandbox that may write makes and removes mount points in /tmp for each command, under those of any other Codex.
 cat >>"$SCRATCH_HOME/.codex/config.toml" <<END
+sandbox_mode = "read-only"
 check_for_update_on_startup = false
 [analytics]
 enabled = false
