@@ -30,7 +30,7 @@ pub fn assert_budget_spent(reply: &Reply) {
 
 /// How many calls are served, one after another, before one is refused; and the refusal.
 async fn served_until_refused(call: &Call) -> (usize, Reply) {
-    for served in 0..1000 {
+    for served in 0..2000 {
         let reply = call.clone().send().await;
         if reply.status != 200 {
             return (served, reply);
@@ -123,6 +123,34 @@ async fn a_spent_budget_refuses_calls_and_survives_a_restart() {
     router.edit(&text.replacen("usd: 0.005", "usd: 0.007", 1), "").await;
     eventually("the higher budget", async || serial.clone().send().await.status == 200).await;
     assert_eq!(served_until_refused(serial).await.0, 1, "what was spent still counts");
+}
+
+#[tokio::test]
+async fn small_charges_to_a_large_budget_all_count_and_a_large_one_stops_every_worker_at_once() {
+    let alpha = Provider::start("alpha", Wire::Chat);
+    let keys = [("steady", "budget: { usd: 1.2, per: month }"), ("sudden", "budget: { usd: 100, per: month }")];
+    let mut router = with_keys(&priced_routing(&[&alpha]), "", &keys).separate().workers(2).start().await;
+    // Two open connections are on two workers.
+    let calls = |token| [(); 2].map(|()| Call::on(&client(), &router.url(), Wire::Chat).bearer(token));
+    let ([first, second], sudden) = (calls("token-steady"), calls("token-sudden"));
+    // Envoy is left to count by itself.
+    router.kill_control_plane();
+
+    for call in [&first, &second].repeat(50) {
+        call.clone().send().await.ok();
+    }
+    let (served, refusal) = served_until_refused(&first).await;
+    assert_budget_spent(&refusal);
+    assert_eq!(100 + served, (1.2 / CALL_USD).round() as usize);
+
+    for call in sudden.iter().cycle().take(10) {
+        call.clone().send().await.ok();
+    }
+    alpha.set_usage(Usage { output: 1 << 40, ..Usage::DEFAULT });
+    sudden[0].clone().send().await.ok();
+    for call in sudden.iter().rev() {
+        assert_budget_spent(&call.clone().send().await);
+    }
 }
 
 #[tokio::test]

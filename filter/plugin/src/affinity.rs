@@ -8,7 +8,8 @@ use turnout_proto::names::{SEAT_HELD_MS, SEAT_PLACES};
 use turnout_routing::{Facts, Mode, Seat, Snapshot};
 use turnout_wire::Request;
 
-use crate::host::{self, Headers};
+use crate::headers::Headers;
+use crate::host;
 use crate::shared;
 
 /// After a pause this long, a virtual model chooses afresh.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use turnout_routing::Throttled;
 use turnout_wire::{ApiError, Operation};
 
-use crate::host::Headers;
+use crate::headers::Headers;
 
 pub const JSON: &str = "application/json";
 
@@ -48,8 +48,8 @@ impl Answer {
         self.with("retry-after", wait_ms.div_ceil(1000).clamp(1, 60).to_string())
     }
 
-    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.push(name, value);
+    pub fn with(mut self, name: &str, value: impl AsRef<str>) -> Self {
+        self.headers.push(name, value.as_ref());
         self
     }
 

@@ -18,9 +18,11 @@ use turnout_proto::names::SCHEME_HEADER;
 use turnout_proto::{self as proto, Outcome};
 use turnout_routing::{Advisor, Candidate, Decision, Facts, Refusal, Seal, Step, Walk};
 use turnout_wire::{ApiError, FailureClass, Operation, Outbound, Prepared, Reply, ReplyPlan, Request, Usage};
+use uuid::Uuid;
 
 use crate::answer::Answer;
-use crate::host::{self, Headers};
+use crate::headers::Headers;
+use crate::host;
 use crate::memory::Lease;
 use crate::record::{Record, text};
 use crate::worker::{self, State};
@@ -125,6 +127,10 @@ impl Call {
         self.record.id()
     }
 
+    pub fn uuid(&self) -> Uuid {
+        self.record.uuid
+    }
+
     fn walk(&self) -> Walk<'_> {
         Walk { chain: &self.order.decision.chain, policy: &self.state.snapshot.fallback }
     }
@@ -213,7 +219,7 @@ impl Call {
     fn settle(&mut self) {
         self.order.source = None;
         self.last_failure = None;
-        worker::remove_waiting(self.id());
+        worker::remove_waiting(self.uuid());
     }
 
     /// Adds a finished attempt to the trail. `reached` says whether the provider can have begun to work on it.

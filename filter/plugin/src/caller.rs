@@ -1,11 +1,13 @@
 //! Who is calling, from the request's headers alone.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use turnout_routing::{Auth, Claims, Facts, Key, Name, PathClaims, Resource, check_origin, token_digest};
 use turnout_wire::{ApiError, Operation, Summary};
 
-use crate::host::Headers;
+use crate::headers::Headers;
 use crate::worker::State;
 
 pub const KEY_HEADER: &str = "x-turnout-key";
@@ -15,6 +17,9 @@ const CREDENTIALS: [&str; 2] = ["authorization", "x-api-key"];
 const FINGERPRINT_DIGITS: usize = 10;
 /// No slot's label can start like this.
 const PASSTHROUGH_PREFIX: &str = "caller:";
+
+/// Tokens whose digests have matched a key. The map's hash is keyed, so a lookup's time says nothing about them.
+pub type Proven = RefCell<HashMap<String, Arc<Key>>>;
 
 #[derive(Default)]
 pub struct Caller {
@@ -31,17 +36,15 @@ impl Caller {
         let mut caller = Self::default();
         for (name, value) in headers.iter().filter(|(name, _)| *name == KEY_HEADER || CREDENTIALS.contains(name)) {
             let bearer = value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-            let digest = token_digest(bearer.map_or(value, |(_, token)| token).trim());
-            if let Some(key) = state.secrets.tokens.get(&digest).and_then(|name| state.snapshot.keys.get(name)) {
-                if name == KEY_HEADER || caller.key.is_none() {
-                    caller.key = Some(key.clone());
+            match key_or_digest(bearer.map_or(value, |(_, token)| token).trim(), state) {
+                Ok(key) if name == KEY_HEADER || caller.key.is_none() => caller.key = Some(key),
+                Err(digest) if state.secrets.operators.contains(&digest) => caller.operator = true,
+                Err(digest) if name != KEY_HEADER => {
+                    caller.own_credentials.push(name, value);
+                    caller.fingerprint =
+                        digest.get(..FINGERPRINT_DIGITS).map(|it| [PASSTHROUGH_PREFIX, it].concat().into());
                 }
-            } else if state.secrets.operators.contains(&digest) {
-                caller.operator = true;
-            } else if name != KEY_HEADER {
-                caller.own_credentials.push(name, value);
-                caller.fingerprint =
-                    digest.get(..FINGERPRINT_DIGITS).map(|it| [PASSTHROUGH_PREFIX, it].concat().into());
+                _ => {}
             }
         }
         caller
@@ -81,13 +84,23 @@ impl Caller {
             model: body.model.clone(),
             tools: body.tools,
             images: body.images,
-            own_credentials: !self.own_credentials.0.is_empty(),
+            own_credentials: !self.own_credentials.is_empty(),
             input_tokens: body.input_tokens,
             max_output: body.max_output,
             untranslatable: body.untranslatable.clone(),
             ..Facts::default()
         }
     }
+}
+
+fn key_or_digest(token: &str, state: &State) -> Result<Arc<Key>, String> {
+    if let Some(key) = state.proven.borrow().get(token) {
+        return Ok(key.clone());
+    }
+    let digest = token_digest(token);
+    let key = state.secrets.tokens.get(&digest).and_then(|name| state.snapshot.keys.get(name)).ok_or(digest)?;
+    state.proven.borrow_mut().insert(token.to_owned(), key.clone());
+    Ok(key.clone())
 }
 
 pub fn check_site(headers: &Headers) -> Result<(), ApiError> {

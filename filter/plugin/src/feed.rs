@@ -48,7 +48,7 @@ impl Feed {
     pub fn new(token: &str) -> Self {
         let node = host::property(&["xds", "node", "id"]).unwrap_or_default();
         Self {
-            hello: Hello { node, instance: worker::new_id(host::now_ms()) },
+            hello: Hello { node, instance: worker::new_id(host::now_ms()).to_string() },
             authorization: ["Bearer ", token].concat(),
             link: Link::Down { retry_ms: 0 },
             outbox: Outbox::default(),

@@ -14,7 +14,8 @@ use turnout_wire::{ApiError, Operation, Summary};
 use crate::answer::Answer;
 use crate::call::RESUME_PATH;
 use crate::caller::{self, Caller};
-use crate::host::{self, Headers};
+use crate::headers::{Headers, is_private};
+use crate::host;
 use crate::intake::Intake;
 use crate::preview::Preview;
 use crate::record::Record;
@@ -124,7 +125,7 @@ impl Front {
             host::write_body(BufferType::HttpRequestBody, size, [b"{}".as_slice()]);
         }
         let action = call.begin(self.id);
-        let id = call.id().to_owned();
+        let id = call.uuid();
         let call = Rc::new(RefCell::new(call));
         worker::add_waiting(id, &call);
         self.route(call, action)
@@ -163,7 +164,7 @@ fn forward(headers: &Headers, state: &State) -> Result<Action, ApiError> {
     if state.snapshot.auth == Auth::None {
         caller::check_site(headers)?;
     }
-    let kept = headers.iter().filter(|(name, _)| *name == caller::KEY_HEADER || !host::is_private(name));
+    let kept = headers.iter().filter(|(name, _)| *name == caller::KEY_HEADER || !is_private(name));
     host::set_headers(MapType::HttpRequestHeaders, kept.chain([(CONTROL_HEADER, "1")]).collect());
     Ok(Action::Continue)
 }

@@ -1,37 +1,26 @@
 //! Envoy's host calls, in the forms that the plugin uses.
 
+use std::ptr;
 use std::time::UNIX_EPOCH;
 
 use proxy_wasm::hostcalls;
-use proxy_wasm::types::{BufferType, LogLevel, MapType};
+use proxy_wasm::types::{BufferType, LogLevel, MapType, Status};
 
-/// Header names are lower-case.
-#[derive(Clone, Default)]
-pub struct Headers(pub Vec<(String, String)>);
-
-impl Headers {
-    /// The SDK's own text calls panic on a value that is not UTF-8. Such a header is left out.
-    pub fn read(map: MapType) -> Self {
-        let pairs = hostcalls::get_map_bytes(map).unwrap_or_default().into_iter();
-        Self(pairs.filter_map(|(name, value)| Some((name, String::from_utf8(value).ok()?))).collect())
+/// A header map as Envoy lays it out. The SDK would copy each name and value out of it.
+#[expect(unsafe_code, reason = "the SDK has no call for this")]
+pub fn read_map(map: MapType) -> Vec<u8> {
+    #[link(wasm_import_module = "env")]
+    unsafe extern "C" {
+        fn proxy_get_header_map_pairs(map: MapType, data: *mut *mut u8, size: *mut usize) -> Status;
     }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find(|(it, _)| *it == name).map(|(_, value)| value)
+    let (mut data, mut size) = (ptr::null_mut(), 0);
+    // SAFETY: Envoy takes exactly `size` bytes from the global allocator, fills them, and keeps no hold on them.
+    unsafe {
+        match proxy_get_header_map_pairs(map, &mut data, &mut size) {
+            Status::Ok if !data.is_null() => Vec::from_raw_parts(data, size, size),
+            _ => Vec::new(),
+        }
     }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    pub fn push(&mut self, name: &str, value: impl Into<String>) {
-        self.0.push((name.to_owned(), value.into()));
-    }
-}
-
-/// Envoy and turnout steer calls with these, so neither a caller nor a provider may supply them.
-pub fn is_private(header: &str) -> bool {
-    header.starts_with("x-envoy-") || header.starts_with("x-turnout-")
 }
 
 /// Replaces the whole map. Envoy withdraws a map once it has been let through, and the SDK then panics.

@@ -10,7 +10,7 @@ use crate::affinity;
 use crate::answer::Answer;
 use crate::call::{Call, Order, Source};
 use crate::caller::{self, Caller};
-use crate::host::Headers;
+use crate::headers::Headers;
 use crate::memory::Lease;
 use crate::preview::Preview;
 use crate::record::{Record, text};

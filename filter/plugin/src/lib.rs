@@ -16,9 +16,13 @@ mod call;
 mod caller;
 mod feed;
 mod front;
+mod headers;
+#[cfg(target_arch = "wasm32")]
+mod heap;
 mod host;
 mod intake;
 mod memory;
+mod meters;
 mod outbox;
 mod preview;
 mod record;
@@ -33,10 +37,6 @@ use turnout_proto::names::{ATTEMPT_ROLE, FEED_ROLE, FRONT_ROLE, TICK};
 use crate::attempt::Attempt;
 use crate::feed::Feed;
 use crate::front::Front;
-
-#[cfg(target_arch = "wasm32")]
-#[global_allocator]
-static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
 proxy_wasm::main! {{
     proxy_wasm::set_log_level(proxy_wasm::types::LogLevel::Warn);

@@ -6,7 +6,7 @@ use turnout_routing::{Band, Classification, Classifier, Facts, Network, decide, 
 use turnout_wire::{ApiError, Operation, Request};
 
 use crate::caller::Caller;
-use crate::host::Headers;
+use crate::headers::Headers;
 use crate::worker::State;
 
 /// The query string. Everything else is read from the headers and the body, as for a call.

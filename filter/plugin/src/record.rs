@@ -7,15 +7,17 @@ use turnout_routing::{
     Candidate, Decision, Demand, Facts, Key, Network, Price, SkipKind, Skipped, Snapshot, Throttled,
 };
 use turnout_wire::{Operation, Usage};
+use uuid::Uuid;
 
 use crate::answer::Answer;
-use crate::host::{self, Headers};
-use crate::{shared, worker};
+use crate::headers::Headers;
+use crate::{host, meters, worker};
 
 const TRACEPARENT_BYTES: usize = 55;
 
 pub struct Record {
     pub report: CallReport,
+    pub uuid: Uuid,
     key: Option<Arc<Key>>,
     /// What the key's meter has counted in advance.
     admitted: Option<Demand>,
@@ -26,8 +28,9 @@ impl Record {
     pub fn open(snapshot: &Snapshot, operation: Operation, key: Option<Arc<Key>>, headers: &Headers) -> Self {
         let now = host::now_ms();
         let caller = proto::Caller { key: text(key.as_ref().map(|key| &*key.name)), ..proto::Caller::default() };
+        let uuid = worker::new_id(now);
         let report = CallReport {
-            id: worker::new_id(now),
+            id: uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned(),
             started_ms: now,
             config_version: snapshot.version.to_string(),
             operation: operation.name().to_owned(),
@@ -35,7 +38,7 @@ impl Record {
             traceparent: text(headers.get("traceparent").filter(|it| it.len() == TRACEPARENT_BYTES)),
             ..CallReport::default()
         };
-        Self { report, key, admitted: None, tokens: 0 }
+        Self { report, uuid, key, admitted: None, tokens: 0 }
     }
 
     pub fn id(&self) -> &str {
@@ -79,8 +82,7 @@ impl Record {
     /// Counts the call against its key's rates and budget.
     pub fn admit(&mut self, demand: Demand) -> Result<(), Throttled> {
         if let Some(key) = self.key.as_deref().filter(|key| key.is_metered()) {
-            let now = host::now_ms();
-            worker::share_use(&key.name, shared::with_meter(&key.name, |meter| meter.admit(key, demand, now))?);
+            meters::admit(key, demand)?;
             self.admitted = Some(demand);
         }
         Ok(())
@@ -110,10 +112,10 @@ impl Record {
         headers.push("x-turnout-request-id", self.id());
         if let Some(routing) = &self.report.routing {
             headers.push("x-turnout-route", &routing.route_key);
-            headers.push("x-turnout-attempts", attempts.to_string());
+            headers.push("x-turnout-attempts", &attempts.to_string());
         }
         if let Some(candidate) = served_by {
-            headers.push("x-turnout-served-by", candidate.to_string());
+            headers.push("x-turnout-served-by", &[&*candidate.provider.id, &candidate.model].join("/"));
         }
     }
 
@@ -142,8 +144,7 @@ impl Record {
         }
         let (key, charge) = (self.key.as_deref(), self.report.charge_nano_usd);
         if let Some((key, demand)) = key.zip(self.admitted.take()) {
-            let used = shared::with_meter(&key.name, |meter| meter.settle(key, demand, self.tokens, charge, now_ms));
-            worker::share_use(&key.name, used);
+            meters::settle(key, demand, self.tokens, charge, now_ms);
         }
         let budget = key.filter(|key| key.budget.is_some() && charge > 0).map(|key| &*key.name);
         worker::report(std::mem::take(&mut self.report), budget);

@@ -17,10 +17,27 @@ const READINGS: &str = "readings";
 pub const REPORT_QUEUE: &str = "reports";
 
 thread_local! {
-    /// Counts changes to the epoch. A counter costs far less to read than shared data, for which Envoy calls back into
-    /// the VM for memory.
-    static CHANGES: u32 = hostcalls::define_metric(MetricType::Counter, "turnout.state_changes").unwrap_or_default();
-    static LAST_EPOCH: Cell<(u64, Epoch)> = Cell::default();
+    static EPOCH_CHANGES: Changes = Changes::new("turnout.state_changes");
+    static SPEND_CHANGES: Changes = Changes::new("turnout.spend_changes");
+    static LAST_EPOCH: Cell<(Option<u64>, Epoch)> = Cell::default();
+}
+
+/// Counts changes to shared data. It costs far less to read than the data, for which Envoy calls back into the VM.
+struct Changes(u32);
+
+impl Changes {
+    fn new(name: &str) -> Self {
+        Self(hostcalls::define_metric(MetricType::Counter, name).unwrap_or_default())
+    }
+
+    /// An Envoy that is set to keep no such statistic always says 0.
+    fn count(&self) -> Option<u64> {
+        hostcalls::get_metric(self.0).ok().filter(|count| *count > 0)
+    }
+
+    fn note(&self) {
+        let _ = hostcalls::increment_metric(self.0, 1);
+    }
 }
 
 /// Says when the larger values have changed.
@@ -37,9 +54,8 @@ pub struct Epoch {
 
 impl Epoch {
     pub fn read() -> Self {
-        let changes = CHANGES.with(|counter| hostcalls::get_metric(*counter)).unwrap_or(0);
-        // An Envoy that is set to keep no such statistic always says 0.
-        if changes == 0 || changes != LAST_EPOCH.get().0 {
+        let changes = EPOCH_CHANGES.with(Changes::count);
+        if changes.is_none() || changes != LAST_EPOCH.get().0 {
             LAST_EPOCH.set((changes, Self::from_bytes(&get(EPOCH))));
         }
         LAST_EPOCH.get().1
@@ -55,7 +71,7 @@ impl Epoch {
             let Self { config, routes, readings, breakers } = change(Self::from_bytes(value));
             ((), Some(bytes([config, routes, readings, breakers])))
         });
-        let _ = CHANGES.with(|counter| hostcalls::increment_metric(*counter, 1));
+        EPOCH_CHANGES.with(Changes::note);
     }
 }
 
@@ -134,11 +150,21 @@ pub fn change_breakers(change: impl Fn(&mut Breakers) -> bool) {
 }
 
 pub fn with_meter<T>(key: &str, mut change: impl FnMut(&mut Meter) -> T) -> T {
-    update(&["meter/", key].concat(), |value| {
+    let (result, spent) = update(&["meter/", key].concat(), |value| {
         let mut meter = Meter::from_words(words(value));
         let (before, result) = (meter, change(&mut meter));
-        (result, (meter != before || value.is_empty()).then(|| bytes(meter.to_words())))
-    })
+        let words = (meter != before || value.is_empty()).then(|| bytes(meter.to_words()));
+        ((result, meter.spent() != before.spent()), words)
+    });
+    if spent {
+        SPEND_CHANGES.with(Changes::note);
+    }
+    result
+}
+
+/// How often any key's spend has changed.
+pub fn spend_changes() -> Option<u64> {
+    SPEND_CHANGES.with(Changes::count)
 }
 
 /// Each VM's id, the bytes that it claims, and when it last said so. Gives them as they are after the change.

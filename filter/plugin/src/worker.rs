@@ -11,11 +11,13 @@ use proxy_wasm::hostcalls;
 use turnout_proto::names::VM_ID;
 use turnout_proto::{CallReport, CallReports, ReportBatch};
 use turnout_routing::{Breakers, Live, Secrets, Snapshot};
+use uuid::Uuid;
 
 use crate::answer::Answer;
 use crate::call::Call;
+use crate::caller::Proven;
 use crate::shared::{self, Epoch, Settings};
-use crate::{host, memory, outbox};
+use crate::{host, memory, meters, outbox};
 
 pub type SharedCall = Rc<RefCell<Call>>;
 
@@ -25,6 +27,7 @@ pub struct State {
     pub secrets: Rc<Secrets>,
     pub live: Live,
     pub breakers: Breakers,
+    pub proven: Proven,
     /// When the first of the cooldowns in `live` ends.
     stale_ms: Option<u64>,
 }
@@ -39,14 +42,14 @@ impl State {
         if snapshot.breakers.enabled {
             live.cooling = breakers.cooling(host::now_ms());
         }
-        Self { stale_ms: live.cooling.expires_ms(), snapshot, secrets, live, breakers }
+        Self { stale_ms: live.cooling.expires_ms(), snapshot, secrets, live, breakers, proven: Proven::default() }
     }
 }
 
 thread_local! {
     static STATE: RefCell<(Epoch, Option<Rc<State>>)> = RefCell::default();
     /// The calls that no provider has begun to answer, by request id.
-    static WAITING: RefCell<BTreeMap<String, SharedCall>> = RefCell::default();
+    static WAITING: RefCell<BTreeMap<u128, SharedCall>> = RefCell::default();
     /// The call that the front has just let through. The router makes its first attempt, or answers it, before Envoy
     /// turns to any other stream.
     static HANDED_OVER: Cell<Option<SharedCall>> = Cell::default();
@@ -82,27 +85,26 @@ fn next_settings(published: Epoch) -> Option<Settings> {
 }
 
 /// A UUIDv7: ids that sort by time keep the ledger's index cheap to append to.
-pub fn new_id(now_ms: u64) -> String {
+pub fn new_id(now_ms: u64) -> Uuid {
     let mut random = [0; 10];
     RANDOM.with_borrow_mut(|rng| rng.fill(&mut random));
-    let id = uuid::Builder::from_unix_timestamp_millis(now_ms, &random).into_uuid();
-    id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+    uuid::Builder::from_unix_timestamp_millis(now_ms, &random).into_uuid()
 }
 
 pub fn new_seed() -> u32 {
     RANDOM.with_borrow_mut(|rng| rng.u32(..))
 }
 
-pub fn add_waiting(id: String, call: &SharedCall) {
-    WAITING.with_borrow_mut(|calls| calls.insert(id, call.clone()));
+pub fn add_waiting(id: Uuid, call: &SharedCall) {
+    WAITING.with_borrow_mut(|calls| calls.insert(id.as_u128(), call.clone()));
 }
 
 pub fn waiting(id: &str) -> Option<SharedCall> {
-    WAITING.with_borrow(|calls| calls.get(id).cloned())
+    WAITING.with_borrow(|calls| calls.get(&Uuid::try_parse(id).ok()?.as_u128()).cloned())
 }
 
-pub fn remove_waiting(id: &str) {
-    WAITING.with_borrow_mut(|calls| calls.remove(id));
+pub fn remove_waiting(id: Uuid) {
+    WAITING.with_borrow_mut(|calls| calls.remove(&id.as_u128()));
 }
 
 pub fn hand_over(call: &SharedCall) {
@@ -144,13 +146,14 @@ pub fn share_use(key: &str, used: turnout_routing::Used) {
 }
 
 pub fn tick() {
+    let now = host::now_ms();
+    meters::pay_tabs(now);
     if REPORTS.with_borrow(|batch| batch.count > 0 || batch.tidings.is_some())
         && let Ok(Some(queue)) = hostcalls::resolve_shared_queue(VM_ID, shared::REPORT_QUEUE)
     {
         let _ = hostcalls::enqueue_shared_queue(queue, Some(&REPORTS.take().encode_to_vec()));
     }
 
-    let now = host::now_ms();
     memory::tick(now);
     REFUSALS.with_borrow_mut(|refusals| {
         for (context, (_, answer)) in refusals.extract_if(.., |_, (until_ms, _)| now >= *until_ms) {

@@ -161,7 +161,7 @@ impl Decision {
                 (Choice::Pool { name, .. }, _) => write!(line, " (step {step}, pool/{name} named by the caller)"),
                 (Choice::Smart { mode, .. }, _) => write!(line, " (step {step}, {mode} named by the caller)"),
                 (_, Some(provider)) => write!(line, " (step {step}, offloaded from {provider})"),
-                (_, None) => write!(line, " (step {step})"),
+                (_, None) => line.write_str(&[" (step ", &step.to_string(), ")"].concat()),
             };
         }
         if let Choice::Subagents { to, .. } = &self.choice {

@@ -2,7 +2,8 @@
 //! stored responses. These carry their issuer with them, so no Envoy has anything to remember.
 
 use hmac::{Hmac, Mac};
-use sha2::{Digest, Sha256};
+use sha2::Sha256;
+use turnout_wire::stable_hash;
 
 use crate::{Candidate, Choice, Destination, Name, Owner, Secret, Snapshot};
 
@@ -12,8 +13,8 @@ const MARK: &str = "_to";
 
 /// Eight hex digits that stand for a credential without naming it.
 pub fn issuer(provider: &str, label: Option<&str>) -> String {
-    let digest = Sha256::new().chain_update(provider).chain_update("#").chain_update(label.unwrap_or("")).finalize();
-    hex::encode(digest.get(..ISSUER_DIGITS / 2).unwrap_or_default())
+    let hash = stable_hash([provider, "#", label.unwrap_or("")].concat().as_bytes());
+    hex::encode(((hash ^ hash >> 32) as u32).to_be_bytes())
 }
 
 impl Candidate {

@@ -39,7 +39,11 @@ pub struct Demand {
 
 impl Key {
     pub fn is_metered(&self) -> bool {
-        self.budget.is_some() || self.rpm.is_some() || self.tpm.is_some()
+        self.budget.is_some() || self.has_rates()
+    }
+
+    pub fn has_rates(&self) -> bool {
+        self.rpm.is_some() || self.tpm.is_some()
     }
 }
 
@@ -47,8 +51,7 @@ impl Meter {
     /// Counts a call and its expected tokens, or counts nothing and says why it may not start.
     pub fn admit(&mut self, key: &Key, demand: Demand, now_ms: u64) -> Result<Used, Throttled> {
         self.roll_over(now_ms);
-        let spent = self.reported.max(self.floor).saturating_add(self.unreported);
-        if let Some(budget) = key.budget.filter(|budget| demand.billable && spent >= nano_usd(budget.usd)) {
+        if let Some(budget) = key.budget.filter(|budget| demand.billable && self.left(*budget) == 0) {
             return Err(Throttled::Budget(budget));
         }
         let now_us = now_ms.saturating_mul(1000);
@@ -67,13 +70,23 @@ impl Meter {
 
     /// Replaces what a finished call was expected to take with what it took.
     pub fn settle(&mut self, key: &Key, demand: Demand, tokens: u64, charge: u64, now_ms: u64) -> Used {
-        self.roll_over(now_ms);
-        if key.budget.is_some() {
-            self.unreported = self.unreported.saturating_add(charge);
-        }
+        self.charge(if key.budget.is_some() { charge } else { 0 }, now_ms);
         let used = [0, exchange(demand.tokens, tokens, key.tpm)];
         self.absorb(used, now_ms);
         used
+    }
+
+    pub fn charge(&mut self, nano_usd: u64, now_ms: u64) {
+        self.roll_over(now_ms);
+        self.unreported = self.unreported.saturating_add(nano_usd);
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.reported.max(self.floor).saturating_add(self.unreported)
+    }
+
+    pub fn left(&self, budget: Budget) -> u64 {
+        nano_usd(budget.usd).saturating_sub(self.spent())
     }
 
     /// Takes the control plane's total, which now includes `acknowledged` of the spend here.

@@ -9,7 +9,7 @@ use crate::{Dialect, Target, Wire};
 pub(crate) const SHORT_ID: usize = 40;
 
 /// FNV-1a, which is the same in every build, so prefixes stay cacheable across upgrades.
-pub(crate) fn hash(bytes: &[u8]) -> u64 {
+pub fn hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xCBF2_9CE4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3))
 }
 

@@ -22,6 +22,7 @@ pub use class::FailureClass;
 pub use dialect::{Dialect, ModelTraits, Operation, Thinking, Wire};
 pub use encoding::decode_body;
 pub use error::ApiError;
+pub use ids::hash as stable_hash;
 pub use reply::{Failure, Reply, ReplyHead, ReplyPlan, Served, Step, flatten_completion};
 pub use request::{Outbound, Passage, Prepared, Request, Summary, Target, Turn, Unfit};
 pub use usage::Usage;

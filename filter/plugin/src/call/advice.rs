@@ -9,7 +9,8 @@ use turnout_routing::{Account, Advisor, Band, Classification, Classifier, Consul
 
 use super::{Call, Stage};
 use crate::answer::JSON;
-use crate::host::{self, Headers};
+use crate::headers::Headers;
+use crate::host;
 
 const UNREACHABLE: &str = "control_plane_unreachable";
 

@@ -10,7 +10,8 @@ use turnout_wire::{ApiError, Failure, FailureClass, Operation};
 
 use super::{CALL_ID, Call, Progress, RESUME_PATH, Stage};
 use crate::answer::{Answer, JSON};
-use crate::host::{self, Headers};
+use crate::headers::Headers;
+use crate::host;
 
 /// Envoy's timers and the plugin's clock disagree by a little.
 const TIMER_SLACK_MS: u64 = 50;
@@ -69,7 +70,7 @@ impl Call {
         // Providers quote the key that they reject.
         if let Some(key) = self.credential(&flight.leg).map(|key| key.expose()).filter(|it| it.len() >= SHORTEST_SECRET)
         {
-            headers.0.retain(|(_, value)| !value.contains(key));
+            headers.retain(|_, value| !value.contains(key));
             failure.message = failure.message.replace(key, "[redacted]");
             if memchr::memmem::find(&failure.body, key.as_bytes()).is_some() {
                 failure.body = String::from_utf8_lossy(&failure.body).replace(key, "[redacted]").into_bytes();
@@ -114,7 +115,7 @@ impl Call {
             Operation::Complete => completion_error(failure, &self.record.report),
             _ => Answer::new(failure.status, &failure.content_type, take(&mut failure.body)),
         };
-        answer.headers.0.append(&mut headers.0);
+        take(headers).iter().for_each(|(name, value)| answer.headers.push(name, value));
         answer.error = failure.class.name().to_owned();
         let (class, said) = (failure.class, take(&mut failure.message));
         Some(self.ask_to_wait(answer, class, &said))

@@ -8,7 +8,8 @@ use turnout_wire::{ApiError, Failure, FailureClass};
 
 use super::{Call, Flight, Leg};
 use crate::answer::Answer;
-use crate::host::{self, Headers};
+use crate::headers::Headers;
+use crate::host;
 use crate::record::text;
 use crate::{affinity, shared};
 
@@ -90,7 +91,7 @@ impl Call {
             let message = format!("every candidate is cooling down, and {tried} failed again: {said}");
             answer = Answer::error(&ApiError::new(429, "cooling_down", message), self.order.facts.operation);
         }
-        answer.headers.0.retain(|(name, _)| !name.starts_with("retry-after"));
+        answer.headers.retain(|name, _| !name.starts_with("retry-after"));
         answer.retry_after(wait_ms)
     }
 }

@@ -9,7 +9,8 @@ use turnout_wire::{FailureClass, Operation, Reply, ReplyHead, Served, Step, flat
 
 use super::{Call, Flight, Progress, Stage};
 use crate::answer::Answer;
-use crate::host::{self, Headers};
+use crate::headers::{Headers, is_private};
+use crate::host;
 use crate::memory::Lease;
 
 /// Response headers that describe the provider's connection, site or original bytes, and not the reply.
@@ -49,9 +50,9 @@ impl Call {
         };
         let (seal, issuer) = (self.order.seal.clone(), flight.leg.issuer.clone());
         let reply = Reply::new(plan, &head, Some(Box::new(move |id| seal.close(&issuer, id))));
-        headers.0.retain(|(name, _)| {
+        headers.retain(|name, _| {
             let site_policy = name.starts_with("access-control-");
-            !(name.starts_with(':') || site_policy || host::is_private(name) || NOT_RELAYED.contains(&name.as_str()))
+            !(name.starts_with(':') || site_policy || is_private(name) || NOT_RELAYED.contains(&name))
         });
         if !flight.leg.candidate.passthrough {
             flight.rate_limits = super::health::rate_limits(&headers);
@@ -106,7 +107,7 @@ impl Call {
         let rewritten = self.flatten(rewritten.as_deref().unwrap_or(&chunk)).or(rewritten);
         if let Some((status, mut headers, stream)) = self.commit() {
             if !stream {
-                headers.push("content-length", rewritten.as_ref().map_or(size, Vec::len).to_string());
+                headers.push("content-length", &rewritten.as_ref().map_or(size, Vec::len).to_string());
             }
             let status = status.to_string();
             host::set_headers(
@@ -160,7 +161,7 @@ impl Call {
         };
         headers.push("content-type", reply.content_type());
         if !flight.left_out.is_empty() {
-            headers.push("x-turnout-left-out", flight.left_out.join(", "));
+            headers.push("x-turnout-left-out", &flight.left_out.join(", "));
         }
         self.record.label(&mut headers, Some(&flight.leg.candidate), self.record.report.attempts.len() + 1);
         self.record.report.status = flight.status.into();

@@ -99,7 +99,9 @@ impl<'a> Json<'a> {
 
     /// A number that is not negative, rounded down.
     pub fn count(self) -> Option<u64> {
-        self.number().filter(|number| *number >= 0.0).map(|number| number as u64)
+        let digit = |byte: &u8| char::from(*byte).to_digit(10).map(u64::from);
+        let whole = self.0.iter().try_fold(0u64, |count, byte| count.checked_mul(10)?.checked_add(digit(byte)?));
+        whole.filter(|_| self.is_set()).or_else(|| self.number().filter(|it| *it >= 0.0).map(|it| it as u64))
     }
 
     /// Picks fields from a whole document that has not been checked yet, and checks it in the same pass.
