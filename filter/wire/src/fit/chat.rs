@@ -54,7 +54,7 @@ fn ask_for_usage(fit: &mut Fit<'_>) -> bool {
     if refused || asked.boolean() == Some(true) {
         return false;
     }
-    if options.members().next().is_some() {
+    if options.has_members() {
         fit.splice.set(options, "include_usage", asked, true);
     } else {
         fit.set("stream_options", obj! { "include_usage": true });

@@ -31,6 +31,14 @@ impl<'a> Cursor<'a> {
     /// Skips white space and returns the next byte, or zero at the end.
     #[inline(always)]
     pub fn peek(&mut self) -> u8 {
+        match self.bytes.get(self.at) {
+            Some(&byte) if byte > b' ' => byte,
+            _ => self.peek_past_space(),
+        }
+    }
+
+    #[inline(never)]
+    fn peek_past_space(&mut self) -> u8 {
         loop {
             match self.bytes.get(self.at) {
                 Some(&byte) if byte > b' ' => return byte,
@@ -67,7 +75,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn take(&mut self, byte: u8) -> Result<(), Fault> {
-        if self.peek() != byte {
+        if self.bytes.get(self.at) != Some(&byte) && self.peek_past_space() != byte {
             return Err(self.fault());
         }
         self.at += 1;
@@ -93,18 +101,23 @@ impl<'a> Cursor<'a> {
     /// After an entry: says whether another follows, and steps out if not.
     #[inline(always)]
     pub fn more(&mut self, close: u8) -> Result<bool, Fault> {
-        if self.peek() == b',' {
-            self.at += 1;
-            return Ok(true);
-        }
-        self.take(close)?;
-        self.depth = self.depth.saturating_sub(1);
-        Ok(false)
+        let more = match self.peek() {
+            b',' => true,
+            next if next == close => false,
+            _ => return Err(self.fault()),
+        };
+        (self.at, self.depth) = (self.at + 1, self.depth.saturating_sub(u32::from(!more)));
+        Ok(more)
     }
 
     #[inline(always)]
     pub fn string(&mut self) -> Result<Text<'a>, Fault> {
         self.take(b'"')?;
+        self.rest_of_string()
+    }
+
+    #[inline(always)]
+    fn rest_of_string(&mut self) -> Result<Text<'a>, Fault> {
         let start = self.at;
         let end = self.quotes.closing(self.bytes, start).ok_or(Fault::Syntax { at: start })?;
         self.at = end + 1;
@@ -144,18 +157,28 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn value(&mut self) -> Result<Json<'a>, Fault> {
-        let start = self.start();
-        self.skip()?;
+        let (first, start) = (self.peek(), self.at);
+        self.skip_from(first)?;
         Ok(self.since(start))
     }
 
     #[inline(always)]
     pub fn skip(&mut self) -> Result<(), Fault> {
-        if self.peek() == b'"' { self.string().map(drop) } else { self.skip_other() }
+        let first = self.peek();
+        self.skip_from(first)
     }
 
-    fn skip_other(&mut self) -> Result<(), Fault> {
-        match self.peek() {
+    #[inline(always)]
+    fn skip_from(&mut self, first: u8) -> Result<(), Fault> {
+        if first != b'"' {
+            return self.skip_other(first);
+        }
+        self.at += 1;
+        self.rest_of_string().map(drop)
+    }
+
+    fn skip_other(&mut self, first: u8) -> Result<(), Fault> {
+        match first {
             b'{' => {
                 let mut more = self.enter(b'{', b'}')?;
                 while more {
@@ -181,6 +204,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn number(&mut self) -> Result<(), Fault> {
         self.accept(|byte| byte == b'-');
         if !self.accept(|byte| byte == b'0') {

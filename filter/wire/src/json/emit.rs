@@ -18,7 +18,7 @@ macro_rules! obj {
     ($($key:literal : $value:expr),* $(, ..$rest:expr)? $(,)?) => {
         $crate::json::with(|out: &mut Vec<u8>| {
             out.push(b'{');
-            $($crate::json::field(out, $key, $value);)*
+            $($crate::json::after(out, concat!(",\"", $key, "\":"), $value);)*
             $($crate::json::Emit::emit($crate::json::with($rest), out);)?
             out.push(b'}');
         })
@@ -39,6 +39,20 @@ pub(crate) fn field(out: &mut Vec<u8>, key: &str, value: impl Emit) {
         write_key(out, key);
         value.emit(out);
     }
+}
+
+/// The same, where `lead` is a comma, the quoted key and a colon.
+#[inline]
+pub(crate) fn after(out: &mut Vec<u8>, lead: &str, value: impl Emit) {
+    if !value.is_absent() {
+        write_lead(out, lead);
+        value.emit(out);
+    }
+}
+
+#[inline(never)]
+fn write_lead(out: &mut Vec<u8>, lead: &str) {
+    out.extend_from_slice(lead.as_bytes().get(usize::from(out.last() == Some(&b'{'))..).unwrap_or_default());
 }
 
 fn write_key(out: &mut Vec<u8>, key: &str) {

@@ -8,7 +8,7 @@ mod text;
 mod value;
 
 pub(crate) use cursor::{Cursor, Fault, MAX_DEPTH, MAX_ITEMS};
-pub(crate) use emit::{Emit, NULL, field, item, list, obj, to_vec, with};
+pub(crate) use emit::{Emit, NULL, after, field, item, list, obj, to_vec, with};
 pub(crate) use splice::{Piece, Splice};
 pub(crate) use text::{Text, escape};
 pub(crate) use value::{Json, Member};

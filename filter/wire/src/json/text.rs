@@ -39,9 +39,16 @@ impl<'a> Text<'a> {
 
     /// The decoded bytes of a short text, such as a key or a type.
     #[inline(always)]
-    #[expect(clippy::manual_contains, reason = "a call to memchr costs more than these few bytes")]
     pub fn word(self) -> Cow<'a, [u8]> {
-        if self.0.iter().any(|&byte| byte == b'\\') { Cow::Owned(self.decode()) } else { Cow::Borrowed(self.0) }
+        if ends(self.0).is_some_and(|[first, last]| backslashes(first) | backslashes(last) == 0) {
+            return Cow::Borrowed(self.0);
+        }
+        self.unusual_word()
+    }
+
+    #[inline(never)]
+    fn unusual_word(self) -> Cow<'a, [u8]> {
+        if self.0.iter().all(|&byte| byte != b'\\') { Cow::Borrowed(self.0) } else { Cow::Owned(self.decode()) }
     }
 
     pub fn string(self) -> String {
@@ -61,6 +68,30 @@ impl<'a> Text<'a> {
         out.extend_from_slice(rest);
         out
     }
+}
+
+/// Two numbers that between them hold every byte of a word of 4 to 16, so that it can be judged without a loop.
+#[inline(always)]
+fn ends(word: &[u8]) -> Option<[u64; 2]> {
+    match word.len() {
+        ..8 => Some([word.first_chunk()?, word.last_chunk()?].map(|end| u32::from_le_bytes(*end).into())),
+        8..=16 => Some([word.first_chunk()?, word.last_chunk()?].map(|end| u64::from_le_bytes(*end))),
+        _ => None,
+    }
+}
+
+/// Zero if none of the bytes is one.
+#[inline(always)]
+fn backslashes(bytes: u64) -> u64 {
+    const ONES: u64 = u64::MAX / 255;
+    let differences = bytes ^ (ONES * b'\\' as u64);
+    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+}
+
+/// The same as `==`, which in wasm compares byte by byte.
+#[inline(always)]
+pub(crate) fn same(word: &[u8], other: &[u8]) -> bool {
+    word.len() == other.len() && ends(word).map_or_else(|| word == other, |own| Some(own) == ends(other))
 }
 
 fn unescape(escape: &[u8]) -> Option<(char, usize)> {
@@ -101,6 +132,23 @@ pub(crate) fn escape(plain: &[u8], out: &mut Vec<u8>) {
             b'\r' => out.extend_from_slice(b"\\r"),
             b'\t' => out.extend_from_slice(b"\\t"),
             _ => out.extend_from_slice(format!("\\u{last:04x}").as_bytes()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_of_a_word_of_any_length_counts() {
+        for word in (0..40).map(|length| vec![b'a'; length]) {
+            assert!(same(&word, &word) && !same(&word, &[&word[..], b"a"].concat()));
+            for at in 0..word.len() {
+                let mut other = word.clone();
+                other[at] = b'\\';
+                assert!(!same(&word, &other) && matches!(Text::new(&other).word(), Cow::Owned(_)), "{other:?}");
+            }
         }
     }
 }

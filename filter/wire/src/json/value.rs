@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, iter};
 
-use super::{Cursor, Fault, MAX_ITEMS, Text};
+use super::{Cursor, Fault, MAX_ITEMS, Text, text::same};
 
 /// The empty slice is a value that is absent. Asking a value for what it does not hold gives absent values too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +57,10 @@ impl<'a> Json<'a> {
         Cursor::new(self.0).enter(b'[', b']') == Ok(true)
     }
 
+    pub fn has_members(self) -> bool {
+        Cursor::new(self.0).enter(b'{', b'}') == Ok(true)
+    }
+
     /// Counts at every depth, unless the value is too short to have that many.
     pub fn has_too_many_items(self) -> bool {
         let mut cursor = Cursor::new(self.0);
@@ -106,10 +110,15 @@ impl<'a> Json<'a> {
 
     /// Picks fields from a whole document that has not been checked yet, and checks it in the same pass.
     pub fn read<const N: usize>(self, keys: [&str; N]) -> Result<[Self; N], Fault> {
-        let mut cursor = Cursor::new(self.0);
         let mut values = [Self::default(); N];
-        pick(&mut cursor, &keys, &mut values)?;
-        cursor.finish().map(|()| values)
+        self.read_into(&keys, &mut values).map(|()| values)
+    }
+
+    #[inline(never)]
+    fn read_into(self, keys: &[&str], values: &mut [Self]) -> Result<(), Fault> {
+        let mut cursor = Cursor::new(self.0);
+        pick(&mut cursor, keys, values)?;
+        cursor.finish()
     }
 
     pub fn fields<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
@@ -123,52 +132,77 @@ impl<'a> Json<'a> {
     }
 
     pub fn items(self) -> impl Iterator<Item = Self> {
-        self.entries(b'[', b']', Cursor::value)
+        let mut entries = Entries::new(self, b'[', b']');
+        iter::from_fn(move || entries.item())
     }
 
     /// Each element of an array with the chosen fields of it, in one pass.
     pub fn records<const N: usize>(self, keys: [&'static str; N]) -> impl Iterator<Item = (Self, [Self; N])> {
-        self.entries(b'[', b']', move |cursor| {
-            let start = cursor.start();
+        let mut entries = self.is_array().then(|| Entries::new(self, b'[', b']'));
+        iter::from_fn(move || {
+            let entries = entries.as_mut().filter(|entries| entries.more)?;
             let mut values = [Self::default(); N];
-            if cursor.peek() == b'{' {
-                pick(cursor, &keys, &mut values)?
-            } else {
-                cursor.skip()?
-            }
-            Ok((cursor.since(start), values))
+            entries.record(&keys, &mut values).map(|record| (record, values))
         })
     }
 
     pub fn members(self) -> impl Iterator<Item = Member<'a>> {
-        self.entries(b'{', b'}', |cursor| {
+        let mut entries = Entries::new(self, b'{', b'}');
+        iter::from_fn(move || entries.member())
+    }
+}
+
+/// Steps through an array or an object. Any other value has no entries.
+struct Entries<'a> {
+    cursor: Cursor<'a>,
+    close: u8,
+    more: bool,
+}
+
+impl<'a> Entries<'a> {
+    #[inline(never)]
+    fn new(value: Json<'a>, open: u8, close: u8) -> Self {
+        let mut cursor = Cursor::new(value.0);
+        Self { more: cursor.enter(open, close) == Ok(true), cursor, close }
+    }
+
+    #[inline(always)]
+    fn next<T>(&mut self, entry: impl FnOnce(&mut Cursor<'a>) -> Result<T, Fault>) -> Option<T> {
+        let next = self.more.then(|| entry(&mut self.cursor).ok()).flatten();
+        self.more = next.is_some() && self.cursor.more(self.close) == Ok(true);
+        next
+    }
+
+    #[inline(never)]
+    fn item(&mut self) -> Option<Json<'a>> {
+        self.next(Cursor::value)
+    }
+
+    #[inline(never)]
+    fn record(&mut self, keys: &[&str], values: &mut [Json<'a>]) -> Option<Json<'a>> {
+        self.next(|cursor| {
+            let start = cursor.start();
+            if cursor.peek() == b'{' { pick(cursor, keys, values) } else { cursor.skip() }?;
+            Ok(cursor.since(start))
+        })
+    }
+
+    #[inline(never)]
+    fn member(&mut self) -> Option<Member<'a>> {
+        self.next(|cursor| {
             let start = cursor.start();
             let (key, value) = (cursor.key()?, cursor.value()?);
             Ok(Member { key, value, whole: cursor.since(start).raw() })
         })
     }
-
-    fn entries<T>(
-        self,
-        open: u8,
-        close: u8,
-        entry: impl Fn(&mut Cursor<'a>) -> Result<T, Fault>,
-    ) -> impl Iterator<Item = T> {
-        let mut cursor = Cursor::new(self.0);
-        let mut more = cursor.enter(open, close) == Ok(true);
-        iter::from_fn(move || {
-            let next = more.then(|| entry(&mut cursor).ok()).flatten();
-            more = next.is_some() && cursor.more(close) == Ok(true);
-            next
-        })
-    }
 }
 
 /// Of two members with one key, the later counts, as in most parsers.
+#[inline(never)]
 fn pick<'a>(cursor: &mut Cursor<'a>, keys: &[&str], values: &mut [Json<'a>]) -> Result<(), Fault> {
     cursor.object(|cursor, key| {
         let value = cursor.value()?;
-        if let Some((_, slot)) = keys.iter().zip(values.iter_mut()).find(|(wanted, _)| wanted.as_bytes() == key) {
+        if let Some((_, slot)) = keys.iter().zip(values.iter_mut()).find(|(wanted, _)| same(wanted.as_bytes(), key)) {
             *slot = value;
         }
         Ok(())

@@ -143,10 +143,11 @@ impl Outline {
             has |= match key {
                 b"role" => role(&value.word()),
                 b"type" => {
-                    let kind = value.word();
-                    is_media = is_attachment(&kind);
-                    is_result |= part_kind(&kind) == Has::OUTPUT;
-                    part_kind(&kind)
+                    let word = value.word();
+                    let kind = part_kind(&word);
+                    is_media = kind == Has::IMAGE || is_file(&word);
+                    is_result |= kind == Has::OUTPUT;
+                    kind
                 }
                 b"signature" | b"encrypted_content" | b"extra_content" | b"reasoning_details" => {
                     self.opaque_bytes += value.raw().len();
@@ -194,13 +195,12 @@ fn part_kind(kind: &[u8]) -> Has {
     match kind {
         b"image" | b"image_url" | b"input_image" | b"computer_screenshot" => Has::IMAGE,
         b"thinking" | b"redacted_thinking" | b"reasoning" => Has::SIGNED,
-
         b"item_reference" => Has::ITEM_REFERENCE,
         b"function_call_output" | b"custom_tool_call_output" | b"local_shell_call_output" => Has::OUTPUT,
         _ => Has::empty(),
     }
 }
 
-fn is_attachment(kind: &[u8]) -> bool {
-    part_kind(kind) == Has::IMAGE || matches!(kind, b"document" | b"file" | b"input_file" | b"input_audio")
+fn is_file(kind: &[u8]) -> bool {
+    matches!(kind, b"document" | b"file" | b"input_file" | b"input_audio")
 }

@@ -47,6 +47,7 @@ pub(crate) fn request(
 pub(crate) fn arguments_object(arguments: Text<'_>) -> Vec<u8> {
     let decoded = arguments.decode();
     match Json::embedded(&decoded) {
+        Some(json) if json.raw().len() == decoded.len() => decoded,
         Some(json) => json.raw().to_vec(),
         _ if arguments.is_blank() => b"{}".to_vec(),
         _ => crate::json::to_vec(crate::json::obj! { "invalid_arguments": arguments }),

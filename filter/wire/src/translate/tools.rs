@@ -161,7 +161,7 @@ impl<'a> Tool<'a> {
     pub fn parameters(&self) -> impl Emit {
         let schema = match self.kind {
             ToolKind::Freeform => FREEFORM_PARAMETERS,
-            _ if self.schema.members().next().is_none() => NO_PARAMETERS,
+            _ if !self.schema.has_members() => NO_PARAMETERS,
             _ => self.schema,
         };
         with(move |out| {

@@ -50,6 +50,25 @@ fn no_spelling_of_a_key_gets_a_second_value_past_the_router() {
 }
 
 #[test]
+fn a_word_is_the_same_with_any_one_letter_escaped() {
+    for word in ["image", "image_url", "input_image", "computer_screenshot"] {
+        for (at, letter) in word.char_indices() {
+            let escaped = format!("{}\\u{:04x}{}", &word[..at], u32::from(letter), &word[at + 1..]);
+            let altered = format!("{}X{}", &word[..at], &word[at + 1..]);
+            let is_image = |kind| scan(Chat, format!(r#"{{"messages":[{{"type":"{kind}"}}]}}"#)).summary().images;
+            assert!(is_image(escaped) && !is_image(altered), "{word} at {at}");
+        }
+    }
+}
+
+#[test]
+fn a_count_may_be_any_number_that_is_not_negative() {
+    let limit = |number| scan(Chat, format!(r#"{{{HI},"max_tokens":{number}}}"#)).summary().max_output;
+    let numbers = ["0", "4096", "4096.5", "4e3", "99999999999999999999999", "-1", "null", r#""7""#];
+    assert_eq!(numbers.map(limit), [Some(0), Some(4096), Some(4096), Some(4000), Some(u64::MAX), None, None, None]);
+}
+
+#[test]
 fn a_byte_order_mark_is_accepted_and_not_sent_on() {
     assert_eq!(to(Chat).bytes(&scan(Chat, format!("\u{FEFF}{{{HI}}}"))), format!(r#"{{"model":"target",{HI}}}"#));
 }

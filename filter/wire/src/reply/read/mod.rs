@@ -94,7 +94,7 @@ fn non_empty(value: Json<'_>) -> Option<Text<'_>> {
 fn arguments(slot: u64, value: Json<'_>, sink: Sink<'_>) {
     if let Some(fragment) = non_empty(value) {
         sink(Event::Arguments { slot, fragment });
-    } else if value.members().next().is_some() {
+    } else if value.has_members() {
         let mut escaped = Vec::with_capacity(value.raw().len() + 32);
         crate::json::escape(value.raw(), &mut escaped);
         sink(Event::Arguments { slot, fragment: Text::new(&escaped) });
