@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use http_body_util::{BodyExt, Full};
+use hyper::body::Bytes;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use turnout_tests::*;
@@ -61,8 +62,11 @@ async fn bad_requests_get_their_answer_in_the_callers_format_and_crash_nothing()
     assert!(announced.starts_with("HTTP/1.1 413"), "{announced}");
     let good = body(Wire::Chat, "hi").to_string();
     let chunked = format!("transfer-encoding: chunked\r\n\r\n{:x}\r\n{good}\r\n0\r\n\r\n", good.len());
-    let latin1 = exchange(&router, &[head.as_bytes(), b"x-name: caf\xe9\r\n", chunked.as_bytes()].concat()).await;
+    let latin1 = b"openai-beta: caf\xe9\r\nx-name: caf\xc3\xa9\r\nuser-agent: after\r\n";
+    let latin1 = exchange(&router, &[head.as_bytes(), latin1, chunked.as_bytes()].concat()).await;
     assert!(latin1.starts_with("HTTP/1.1 200"), "{latin1}");
+    let sent = alpha.last_request();
+    assert_eq!([sent.header("openai-beta"), sent.header("user-agent")], [None, Some("after")]);
     let compressed = router.call(Wire::Chat).raw(gzip(good.as_bytes())).header("content-encoding", "gzip");
     assert_eq!(compressed.send().await.ok().text(), alpha.text());
     assert_eq!(alpha.last_request().header("content-encoding"), None);
@@ -76,11 +80,44 @@ async fn a_request_may_end_in_http2_trailers() {
     let client = reqwest::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
     for (text, status) in [(body(Wire::Chat, "hi").to_string(), 200), (String::new(), 400)] {
         let trailers = reqwest::header::HeaderMap::from_iter([("x-sum".parse().unwrap(), "1".parse().unwrap())]);
-        let body = Full::new(hyper::body::Bytes::from(text)).with_trailers(async { Some(Ok(trailers)) });
+        let body = Full::new(Bytes::from(text)).with_trailers(async { Some(Ok(trailers)) });
         let request = client.post(format!("{}/v1/chat/completions", router.url())).body(reqwest::Body::wrap(body));
         assert_eq!(request.send().await.unwrap().status(), status);
     }
     assert_eq!(beta.last_request().json()["model"], "beta-high");
+    router.assert_vm_never_restarted().await;
+}
+
+#[tokio::test]
+async fn a_large_body_reaches_each_attempt_whole_however_it_is_framed() {
+    let (alpha, beta) = (Provider::start("alpha", Wire::Chat), Provider::start("beta", Wire::Chat));
+    let routing = routing(&[&alpha, &beta]) + "breakers: { enabled: false }\n";
+    let router = Router::start(&routing, &chain(&[&alpha, &beta])).await;
+    alpha.fail(Fault::Quota);
+    let ask: String = (0..200_000).map(|number| format!("{number} ")).collect();
+    let text = body(Wire::Chat, &ask).to_string();
+    let url = format!("{}/v1/chat/completions", router.url());
+    let http2 = reqwest::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
+    let trailed = || {
+        let trailers = reqwest::header::HeaderMap::from_iter([("x-sum".parse().unwrap(), "1".parse().unwrap())]);
+        reqwest::Body::wrap(Full::new(Bytes::from(text.clone())).with_trailers(async { Some(Ok(trailers)) }))
+    };
+    let in_pieces = || {
+        let pieces: Vec<_> = text.as_bytes().chunks(100_001).map(|piece| std::io::Result::Ok(piece.to_vec())).collect();
+        reqwest::Body::wrap_stream(futures::stream::iter(pieces))
+    };
+    for (served, request) in (1..).zip([
+        client().post(&url).body(text.clone()),
+        client().post(&url).body(in_pieces()),
+        http2.post(&url).body(in_pieces()),
+        http2.post(&url).body(in_pieces()).header("content-length", text.len()),
+        http2.post(&url).body(trailed()).header("content-length", text.len()),
+    ]) {
+        assert_eq!(request.send().await.unwrap().status(), 200);
+        for provider in [&alpha, &beta] {
+            assert!(provider.calls() == served && provider.last_request().json()["messages"][0]["content"] == ask);
+        }
+    }
     router.assert_vm_never_restarted().await;
 }
 

@@ -88,7 +88,7 @@ impl Front {
                 let mut intake = Box::new(Intake::new(state, caller, headers, operation));
                 intake.preview = Some(preview);
                 self.phase = Phase::Reading { intake, size: 0 };
-                Ok(self.on_body(0, 0, end))
+                Ok(self.on_body(0, end))
             }
             Resource::Resolve => Err(resolve(query, &caller, &state).unwrap_or_else(refuse)),
             Resource::Models => {
@@ -96,34 +96,30 @@ impl Front {
                 Err(Answer::json(200, &list_models(&state.snapshot, &facts)))
             }
             _ => {
-                let declared = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
                 self.phase =
                     Phase::Reading { intake: Box::new(Intake::new(state, caller, headers, operation)), size: 0 };
-                Ok(self.on_body(0, declared, end))
+                Ok(self.on_body(0, end))
             }
         }
     }
 
-    /// `size` bytes have come, of at least `expected`.
-    fn on_body(&mut self, size: usize, expected: u64, end: bool) -> Action {
+    /// Envoy holds `size` bytes of it.
+    fn on_body(&mut self, size: usize, end: bool) -> Action {
         let Phase::Reading { mut intake, .. } = std::mem::replace(&mut self.phase, Phase::Passing) else {
             return Action::Pause;
         };
-        if let Err(error) = intake.reserve(expected) {
-            return self.answer(Answer::error(&error, intake.operation), intake.into_record(), size, end);
-        }
+        let size = match intake.receive(size, end) {
+            Ok(left) => left,
+            Err(error) => return self.answer(Answer::error(&error, intake.operation), intake.into_record(), size, end),
+        };
         if !end {
             self.phase = Phase::Reading { intake, size };
             return Action::Pause;
         }
-        let mut call = match intake.into_call(host::read_body(BufferType::HttpRequestBody, size)) {
+        let mut call = match intake.into_call() {
             Ok(call) => call,
             Err(refused) => return self.answer(refused.1, refused.0.into_record(), size, end),
         };
-        // The call keeps the only copy of the body. Envoy would copy its own for each attempt, and hold it to the end.
-        if size > 0 {
-            host::write_body(BufferType::HttpRequestBody, size, [b"{}".as_slice()]);
-        }
         let action = call.begin(self.id);
         let id = call.uuid();
         let call = Rc::new(RefCell::new(call));
@@ -187,7 +183,7 @@ impl HttpContext for Front {
 
     fn on_http_request_body(&mut self, size: usize, end: bool) -> Action {
         match self.phase {
-            Phase::Reading { .. } => self.on_body(size, size as u64, end),
+            Phase::Reading { .. } => self.on_body(size, end),
             Phase::Answered(_) => self.discard(size, end),
             Phase::Passing | Phase::Routed(_) => Action::Continue,
         }

@@ -29,7 +29,15 @@ pub fn set_headers(map: MapType, headers: Vec<(&str, &str)>) {
 }
 
 pub fn read_body(buffer: BufferType, size: usize) -> Vec<u8> {
-    if size == 0 { Vec::new() } else { hostcalls::get_buffer(buffer, 0, size).ok().flatten().unwrap_or_default() }
+    read_part(buffer, 0, size)
+}
+
+pub fn append_body(bytes: &mut Vec<u8>, buffer: BufferType, start: usize, size: usize) {
+    bytes.extend_from_slice(&read_part(buffer, start, size));
+}
+
+fn read_part(buffer: BufferType, start: usize, size: usize) -> Vec<u8> {
+    if size == 0 { Vec::new() } else { hostcalls::get_buffer(buffer, start, size).ok().flatten().unwrap_or_default() }
 }
 
 /// Replaces the `size` bytes that Envoy holds. Envoy can only replace a prefix or append.

@@ -14,6 +14,7 @@ use crate::headers::Headers;
 use crate::memory::Lease;
 use crate::preview::Preview;
 use crate::record::{Record, text};
+use crate::upload::Upload;
 use crate::worker::{self, State};
 
 /// The longest name that a caller can give. Names go into logs, the ledger and response headers.
@@ -27,17 +28,25 @@ pub struct Intake {
     record: Record,
     /// Set when the request is only to be explained.
     pub preview: Option<Preview>,
+    body: Upload,
     lease: Lease,
 }
 
 impl Intake {
     pub fn new(state: Rc<State>, caller: Caller, headers: Headers, operation: Operation) -> Self {
         let record = Record::open(&state.snapshot, operation, caller.key.clone(), &headers);
-        Self { state, caller, headers, operation, record, preview: None, lease: Lease::default() }
+        let body = Upload::new(headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0));
+        Self { state, caller, headers, operation, record, preview: None, body, lease: Lease::default() }
+    }
+
+    /// Envoy holds `size` bytes of the body. Gives how many it holds afterwards.
+    pub fn receive(&mut self, size: usize, end: bool) -> Result<usize, ApiError> {
+        self.reserve(self.body.expected(size))?;
+        Ok(self.body.receive(size, end))
     }
 
     /// Makes room for a body of at least this size.
-    pub fn reserve(&mut self, bytes: u64) -> Result<(), ApiError> {
+    fn reserve(&mut self, bytes: u64) -> Result<(), ApiError> {
         match usize::try_from(bytes) {
             Ok(bytes @ ..=Limits::REQUEST_BYTES) => {
                 self.lease.grow_to(bytes, self.state.snapshot.limits.buffered_bytes)
@@ -55,7 +64,8 @@ impl Intake {
     }
 
     /// A call that is refused comes back with its answer, for the sake of its record.
-    pub fn into_call(mut self, body: Vec<u8>) -> Result<Call, Box<(Self, Answer)>> {
+    pub fn into_call(mut self) -> Result<Call, Box<(Self, Answer)>> {
+        let body = take(&mut self.body.bytes);
         let order = self.read(body).unwrap_or_else(|error| Err(Answer::error(&error, self.operation)));
         match order.and_then(|order| self.admit(order)) {
             Ok(order) => Ok(Call::new(self.state, self.record, order)),

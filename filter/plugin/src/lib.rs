@@ -28,6 +28,7 @@ mod preview;
 mod record;
 mod shared;
 mod tidings;
+mod upload;
 mod worker;
 
 use proxy_wasm::traits::{Context, HttpContext, RootContext};
