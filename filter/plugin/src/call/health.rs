@@ -32,7 +32,7 @@ impl Call {
             attempt.context_limit = failure.context_limit.and_then(|limit| u32::try_from(limit).ok());
         }
         let own_login = candidate.passthrough && failure.class == FailureClass::AuthFailed;
-        let counts = policy.enabled && Setback::counts(failure.class) && !own_login && !is_about_size(failure);
+        let counts = policy.enabled && Setback::counts(failure.class) && !own_login && !failure.is_about_size();
         if let Some(circuit) = self.circuit(&flight.leg).filter(|_| counts) {
             let (now, local) = (host::now_ms(), candidate.provider.is_on_this_machine());
             let setback = Setback {
@@ -94,12 +94,6 @@ impl Call {
         answer.headers.retain(|name, _| !name.starts_with("retry-after"));
         answer.retry_after(wait_ms)
     }
-}
-
-/// This one request is over a whole allowance. Waiting would not help it, and smaller ones still pass.
-fn is_about_size(failure: &Failure) -> bool {
-    failure.class == FailureClass::QuotaExhausted
-        && ["Request too large", "can only afford"].iter().any(|words| failure.message.contains(words))
 }
 
 fn retry_after_ms(headers: &Headers, now_ms: u64) -> Option<u64> {

@@ -21,6 +21,12 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// This one request is over a whole allowance. Waiting would not help it, and smaller ones still pass.
+    pub fn is_about_size(&self) -> bool {
+        self.class == FailureClass::QuotaExhausted
+            && ["Request too large", "can only afford"].iter().any(|words| self.message.contains(words))
+    }
+
     /// From a reply whose status is not a success.
     pub(super) fn http(plan: &ReplyPlan, status: u16, content_type: &str, body: Vec<u8>) -> Self {
         if status < 400 {
