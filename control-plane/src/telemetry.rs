@@ -4,12 +4,14 @@
 mod labels;
 mod log;
 mod metrics;
+mod stderr;
 mod traces;
 
 use turnout_ledger::Receipt;
 use turnout_routing::Snapshot;
 
 pub use metrics::Metrics;
+pub use stderr::Stderr;
 use traces::Traces;
 
 pub struct Telemetry {
@@ -26,10 +28,10 @@ impl Telemetry {
         log::losses(receipt);
         self.metrics.count_lost(receipt.lost);
         self.metrics.set_ledger_writable(receipt.failure.is_none());
-        for call in &receipt.new {
-            log::call(call);
-            self.metrics.count(call, snapshot);
-            self.traces.iter().for_each(|traces| traces.record(call, snapshot));
+        stderr::together(|| receipt.new.iter().for_each(log::call));
+        self.metrics.count(&receipt.new, snapshot);
+        if let Some(traces) = &self.traces {
+            receipt.new.iter().for_each(|call| traces.record(call, snapshot));
         }
     }
 

@@ -13,6 +13,7 @@ use tracing_subscriber::EnvFilter;
 use crate::control::Control;
 use crate::server::{self, Certificate, Port};
 use crate::state::{self, StateDir};
+use crate::telemetry::Stderr;
 use crate::xds::MainPort;
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:12435";
@@ -128,7 +129,7 @@ impl Drop for Serving {
 
 fn start_log(format: LogFormat) {
     let filter = EnvFilter::try_from_env("TURNOUT_LOG").unwrap_or_else(|_| EnvFilter::new("info,sqlx=error"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| Stderr);
     // Complaining that the log cannot be written would panic, and a full disk must stop nothing.
     let log = log.log_internal_errors(false);
     match format {

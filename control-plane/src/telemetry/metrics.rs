@@ -1,5 +1,7 @@
 //! The Prometheus metrics.
 
+mod counting;
+
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 
@@ -9,10 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
-use turnout_ledger::{Attempt, Call, Lost, Outcome, usd};
-use turnout_routing::Snapshot;
-
-use super::labels;
+use turnout_ledger::Lost;
 
 const SECONDS: [f64; 14] = [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0, 120.0, 300.0];
 
@@ -75,65 +74,6 @@ impl Metrics {
         metrics.count_lost(Lost::default());
         metrics.ledger_writable.set(1);
         metrics
-    }
-
-    pub fn count(&self, call: &Call, snapshot: &Snapshot) {
-        if call.is_judge() {
-            return call.attempt_trail.attempts.iter().for_each(|attempt| self.count_attempt(call, attempt, snapshot));
-        }
-        let route = ("route", labels::route(snapshot, &call.route_key));
-        let provider = ("provider", call.provider.as_str());
-        let model = ("model", labels::model(snapshot, &call.provider, &call.model));
-        let (key, outcome) = (("key", call.key.as_str()), ("outcome", call.outcome.name()));
-        self.calls.get_or_create(&set([route, provider, model, outcome])).inc();
-        if !call.key.is_empty() {
-            self.key_calls.get_or_create(&set([key, outcome])).inc();
-        }
-        if call.outcome == Outcome::Refused {
-            self.refusals.get_or_create(&set([("code", &call.error)])).inc();
-        }
-        if call.chain_position.is_some_and(|position| position > 0) {
-            self.fallbacks.get_or_create(&set([route, provider])).inc();
-        }
-        if !call.offloaded_from.is_empty() {
-            self.offloads.get_or_create(&set([route, provider])).inc();
-        }
-        if call.outcome == Outcome::Completed && call.is_billable() {
-            self.duration.get_or_create(&set([provider])).observe(f64::from(call.latency_ms) / 1000.0);
-        }
-        if let Some(ms) = call.first_token_ms.filter(|_| call.is_billable()) {
-            self.first_token.get_or_create(&set([provider])).observe(f64::from(ms) / 1000.0);
-        }
-        call.attempt_trail.attempts.iter().for_each(|attempt| self.count_attempt(call, attempt, snapshot));
-    }
-
-    fn count_attempt(&self, call: &Call, attempt: &Attempt, snapshot: &Snapshot) {
-        let provider = ("provider", attempt.provider.as_str());
-        let result = match attempt.error.as_str() {
-            "" if call.outcome == Outcome::Abandoned => "abandoned",
-            "" => "ok",
-            class => class,
-        };
-        self.attempts.get_or_create(&set([provider, ("result", result)])).inc();
-        let Some(tokens) = attempt.tokens.filter(|_| call.is_billable()) else { return };
-        let model = ("model", labels::model(snapshot, &attempt.provider, &attempt.model));
-        let counts = [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write];
-        for (kind, count) in ["input", "output", "cache_read", "cache_write"].into_iter().zip(counts) {
-            if count > 0 {
-                self.tokens.get_or_create(&set([provider, model, ("type", kind)])).inc_by(count.unsigned_abs());
-            }
-        }
-        if tokens.estimated {
-            self.estimated.get_or_create(&set([provider, model])).inc();
-        }
-        let Some(cost) = attempt.cost_nano_usd.map(|cost| usd(cost.unsigned_abs())) else {
-            self.unpriced.get_or_create(&set([provider, model])).inc();
-            return;
-        };
-        self.cost.get_or_create(&set([provider, model])).inc_by(cost);
-        if !call.key.is_empty() {
-            self.key_cost.get_or_create(&set([("key", &call.key)])).inc_by(cost);
-        }
     }
 
     pub fn count_lost(&self, lost: Lost) {
