@@ -56,6 +56,11 @@ impl Files {
     pub fn parse(&self, dir: &Path) -> Result<Config, Problems> {
         crate::parse(dir, &self.routing, self.fallback.as_deref())
     }
+
+    /// Also gives each file as [`crate::expand`] would.
+    pub fn parse_and_expand(&self, dir: &Path) -> Result<(Config, [serde_yaml::Value; 2]), Problems> {
+        crate::parse_and(dir, &self.routing, self.fallback.as_deref(), |file| file.expanded().unwrap_or_default())
+    }
 }
 
 /// A link that leads nowhere is an error, and not a file that was left out.

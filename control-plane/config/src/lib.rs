@@ -135,6 +135,16 @@ pub fn load(dir: &Path) -> Result<Config, Problems> {
 
 /// Validates the text of the two files. Paths in them are relative to `dir`, which is not touched.
 pub fn parse(dir: &Path, routing: &str, fallback: Option<&str>) -> Result<Config, Problems> {
+    parse_and(dir, routing, fallback, |_| ()).map(|(config, _)| config)
+}
+
+/// Also gives what `more` makes of each file.
+fn parse_and<T>(
+    dir: &Path,
+    routing: &str,
+    fallback: Option<&str>,
+    more: impl Fn(&Document) -> T,
+) -> Result<(Config, [T; 2]), Problems> {
     let dir = std::path::absolute(dir)
         .map_err(|error| Problem::of_file(ROUTING_FILE, None, format!("its folder has no absolute path: {error}")))?;
     let blank = fallback.filter(|text| text.trim().is_empty());
@@ -146,11 +156,14 @@ pub fn parse(dir: &Path, routing: &str, fallback: Option<&str>) -> Result<Config
     let fallback = Document::parse(FALLBACK_FILE, fallback, &mut room);
 
     let config = routing.root().map(|root| sections::read(&dir, version, &root, fallback.root().as_ref()));
-    let (routing, fallback) = (routing.into_findings(), fallback.into_findings());
+    let findings = (routing.take_findings(), fallback.take_findings());
+    let more = [&routing, &fallback].map(more);
+    let (routing, fallback) = findings;
     let errors = [routing.errors, fallback.errors].concat();
     match config {
         Some(config) if errors.is_empty() => {
-            Ok(Config { warnings: [routing.warnings, fallback.warnings, Vec::from_iter(blank)].concat(), ..config })
+            let warnings = [routing.warnings, fallback.warnings, Vec::from_iter(blank)].concat();
+            Ok((Config { warnings, ..config }, more))
         }
         _ => Err(Problems(errors)),
     }

@@ -51,8 +51,8 @@ impl Document {
         self.content.as_ref().map(|(value, outline)| Node::root(self, value, outline))
     }
 
-    pub fn into_findings(self) -> Findings {
-        let mut findings = self.findings.into_inner();
+    pub fn take_findings(&self) -> Findings {
+        let mut findings = self.findings.take();
         findings.errors.sort_by_key(|problem| problem.line);
         findings.warnings.sort_by_key(|problem| problem.line);
         findings

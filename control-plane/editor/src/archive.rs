@@ -18,7 +18,7 @@ impl Editor {
     /// Relative paths in the configuration start at `config`, whose files go into an archive that is empty.
     pub fn on_archive(config: &std::path::Path, archive: impl Archive + 'static) -> Result<Self, Error> {
         let dir = std::path::absolute(config).map_err(crate::error::at(config))?;
-        Ok(Self { dir, history: History::Archive(Box::new(archive)), accept: Box::new(|_| Ok(())) })
+        Ok(Self::new(dir, History::Archive(Box::new(archive))))
     }
 
     /// The text that is in force, whichever the authority.

@@ -69,7 +69,13 @@ impl Change {
 
 /// The files after a push, with their secrets put back. Nothing is validated.
 pub fn push(current: &Files, routing: Option<&str>, fallback: Option<&str>) -> Result<Files, Error> {
-    let restore = |text| Hidden::of(&current.routing).unwrap_or_default().restore(text);
+    let restore = |text: &str| {
+        let hidden = Hidden::of(&current.routing).unwrap_or_default();
+        match text == current.routing || !text.is_empty() && text == hidden.text {
+            true => Ok(current.routing.clone()),
+            false => hidden.restore(text, &expand(ROUTING_FILE, text)?),
+        }
+    };
     Ok(Files {
         routing: routing.map(restore).transpose()?.unwrap_or_else(|| current.routing.clone()),
         fallback: fallback.map_or_else(|| current.fallback.clone(), |text| fallback_file(text.to_owned(), current)),
@@ -81,12 +87,13 @@ pub fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files
     let unreadable =
         || problem(ROUTING_FILE, &[], "its layout cannot be changed in place; push the whole file instead");
     let hidden = Hidden::of(&current.routing).ok_or_else(unreadable)?;
-    let routing = patch::apply(ROUTING_FILE, &hidden.text, hidden.document.clone(), routing)?;
+    let routing = patch::apply(ROUTING_FILE, &hidden.text, &hidden.document, routing)?;
     let text = current.fallback.as_deref().unwrap_or_default();
-    let fallback = patch::apply(FALLBACK_FILE, text, expand(FALLBACK_FILE, text)?, fallback)?;
+    let fallback = patch::apply(FALLBACK_FILE, text, &expand(FALLBACK_FILE, text)?, fallback)?;
+    let routing = routing.map(|(text, document)| hidden.restore(&text, &document)).transpose()?;
     Ok(Files {
-        routing: if routing == hidden.text { current.routing.clone() } else { hidden.restore(&routing)? },
-        fallback: fallback_file(fallback, current),
+        routing: routing.unwrap_or_else(|| current.routing.clone()),
+        fallback: fallback_file(fallback.map_or_else(|| text.to_owned(), |(text, _)| text), current),
     })
 }
 

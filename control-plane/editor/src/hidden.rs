@@ -1,6 +1,7 @@
 //! Secrets that operators write in the routing file. They leave as `"<hidden PATH>"`, and come back by that name.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde_yaml::Value;
 use turnout_config::{ROUTING_FILE, expand};
@@ -8,6 +9,7 @@ use turnout_config::{ROUTING_FILE, expand};
 use crate::Error;
 use crate::error::problem;
 use crate::path::{self, Path};
+use crate::recent::Recent;
 use crate::yaml::{self, Node, Shape, Source};
 
 const PREFIX: &str = "<hidden ";
@@ -61,7 +63,12 @@ struct Written {
 
 impl Hidden {
     /// `None` unless the loader's own reading confirms that no secret is left.
-    pub fn of(text: &str) -> Option<Self> {
+    pub fn of(text: &str) -> Option<Arc<Self>> {
+        static RECENT: Recent<String, Hidden> = Recent::new();
+        RECENT.get(text, || Self::read(text).ok_or(())).ok()
+    }
+
+    fn read(text: &str) -> Option<Self> {
         let (mut originals, mut splices) = (HashMap::new(), Vec::new());
         for secret in secrets(text) {
             let mut name = format!("{PREFIX}{}>", secret.path.join("."));
@@ -80,10 +87,14 @@ impl Hidden {
         (!exposed).then_some(Self { text, document, originals })
     }
 
-    /// Puts the secrets back into a draft. None may land where a reply or a message would show it.
-    pub fn restore(&self, draft: &str) -> Result<String, Error> {
-        let document = expand(ROUTING_FILE, draft)?;
-        self.check_places(&document, &mut Path::new())?;
+    /// Puts the secrets back into a draft, which means `document`. None may land where a reply or a message would show it.
+    pub fn restore(&self, draft: &str, document: &Value) -> Result<String, Error> {
+        self.check_places(document, &mut Path::new())?;
+        let mut has_placeholders = false;
+        path::leaves(document, &mut Path::new(), &mut |_, value| has_placeholders |= placeholder(value).is_some());
+        if !has_placeholders {
+            return Ok(draft.to_owned());
+        }
         let restore = |place: Written| {
             let original = self.originals.get(placeholder(&place.value)?)?;
             let as_written = place.setting == original.setting;

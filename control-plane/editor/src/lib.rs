@@ -11,6 +11,7 @@ mod hidden;
 mod history;
 mod patch;
 mod path;
+mod recent;
 mod roles;
 mod shown;
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod tests;
 mod yaml;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use turnout_config::{Config, FALLBACK_FILE, Files, Problems, ROUTING_FILE, expand};
@@ -31,6 +33,7 @@ pub use shown::{Pair, Shown};
 
 use crate::folder::Folder;
 use crate::history::History;
+use crate::recent::Recent;
 
 const LONGEST_NOTE: usize = 500;
 /// Of the changed keys, in one entry of the history.
@@ -42,12 +45,14 @@ pub struct Editor {
     dir: PathBuf,
     history: History,
     accept: Box<Accept>,
+    versions: Recent<Files, Version>,
 }
 
 /// Valid files, secrets included.
 pub struct Version {
     pub files: Files,
     pub config: Config,
+    documents: [Value; 2],
 }
 
 impl Version {
@@ -57,8 +62,8 @@ impl Version {
 }
 
 pub struct Draft {
-    pub before: Version,
-    pub after: Version,
+    pub before: Arc<Version>,
+    pub after: Arc<Version>,
     /// The keys whose values differ.
     pub changes: Vec<String>,
     /// The keys that keep a `write` token from saving it.
@@ -72,11 +77,11 @@ impl Editor {
         if dir.is_dir() && folder::read_only(&dir).is_none() {
             Folder::lock(&dir)?.recover()?;
         }
-        Ok(Self {
-            dir,
-            history: state.map(History::open).transpose()?.unwrap_or_default(),
-            accept: Box::new(|_| Ok(())),
-        })
+        Ok(Self::new(dir, state.map(History::open).transpose()?.unwrap_or_default()))
+    }
+
+    fn new(dir: PathBuf, history: History) -> Self {
+        Self { dir, history, accept: Box::new(|_| Ok(())), versions: Recent::new() }
     }
 
     /// `accept` can refuse a valid configuration, as the running router would.
@@ -114,7 +119,7 @@ impl Editor {
         }
         let folder = Folder::lock(&self.dir)?;
         if folder.read().is_ok_and(|files| files == *loaded) {
-            self.record_found(&self.parse(loaded.clone())?)
+            self.record_found(&*self.parse(loaded.clone())?)
         } else {
             Ok(())
         }
@@ -185,7 +190,7 @@ impl Editor {
                 self.history.find(|entry| entry.version != before.id())?.ok_or(Error::UnknownVersion(None))?.1
             }
         })?;
-        let draft = Draft::between(before, after)?;
+        let draft = Draft::between(before, after);
         // The check opens files that the draft names, which only an admin may choose.
         if author.admin || draft.admin_only.is_empty() {
             self.check(&draft.after.config)?;
@@ -193,8 +198,11 @@ impl Editor {
         Ok((draft, sound))
     }
 
-    fn parse(&self, files: Files) -> Result<Version, Problems> {
-        files.parse(&self.dir).map(|config| Version { files, config })
+    fn parse(&self, files: Files) -> Result<Arc<Version>, Problems> {
+        self.versions.get(&files, || {
+            let (config, documents) = files.parse_and_expand(&self.dir)?;
+            Ok(Version { files: files.clone(), config, documents })
+        })
     }
 
     fn check(&self, config: &Config) -> Result<(), Problems> {
@@ -205,8 +213,12 @@ impl Editor {
         let entry = match self.history.find(|_| true)? {
             Some((latest, _)) if latest.version == version.id() => return Ok(()),
             Some((latest, files)) => {
-                let (before, after) = (documents(&files).unwrap_or_default(), documents(&version.files)?);
-                found(version, Some(&latest.version), &names(&differences(&before, &after)))
+                let changes = |before: &[Value; 2]| names(&differences(before, &version.documents));
+                let changes = match self.versions.known(&files) {
+                    Some(before) => changes(&before.documents),
+                    None => changes(&documents(&files).unwrap_or_default()),
+                };
+                found(version, Some(&latest.version), &changes)
             }
             None => found(version, None, &[]),
         };
@@ -230,11 +242,10 @@ impl Draft {
         Entry { by: author.name.clone(), action: edit.change.action(), note, ..found }
     }
 
-    fn between(before: Version, after: Version) -> Result<Self, Problems> {
-        let documents = (documents(&before.files)?, documents(&after.files)?);
-        let differences = differences(&documents.0, &documents.1);
+    fn between(before: Arc<Version>, after: Arc<Version>) -> Self {
+        let differences = differences(&before.documents, &after.documents);
         let admin_only = roles::admin_only(&differences, &before.config, &after.config);
-        Ok(Self { changes: names(&differences), admin_only, before, after })
+        Self { changes: names(&differences), admin_only, before, after }
     }
 }
 

@@ -7,21 +7,28 @@ use crate::{Error, path, yaml};
 
 const MAX_DEPTH: usize = 32;
 
-/// The text with the patch applied. The patch is over `have`, the expanded text, so it changes only what it names.
-pub(crate) fn apply(file: &'static str, text: &str, have: Value, patch: &Value) -> Result<String, Error> {
+/// The text with the patch applied and what it then means, unless nothing changes. The patch is over `have`, the
+/// expanded text, so it changes only what it names.
+pub(crate) fn apply(
+    file: &'static str,
+    text: &str,
+    have: &Value,
+    patch: &Value,
+) -> Result<Option<(String, Value)>, Error> {
     if patch.is_null() {
-        return Ok(text.to_owned());
+        return Ok(None);
     }
     if !patch.is_mapping() {
         return Err(problem(file, &[], "a patch is a map of the keys to change"));
     }
     check(file, patch, &mut Vec::new())?;
     let want = merge(have.clone(), patch);
-    if path::differences(&have, &want).is_empty() {
-        return Ok(text.to_owned());
+    if path::differences(have, &want).is_empty() {
+        return Ok(None);
     }
     let reason = "the patch cannot be applied in place, or passes the size limit; push the whole file instead";
-    yaml::rewrite(file, text, have, &want).ok_or_else(|| problem(file, &[], reason))
+    let text = yaml::rewrite(file, text, have, &want).ok_or_else(|| problem(file, &[], reason))?;
+    Ok(Some((text, want)))
 }
 
 fn check(file: &'static str, patch: &Value, at: &mut path::Path) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! A configuration as operators may see it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -21,8 +22,8 @@ pub struct Pair<T> {
 pub struct Shown {
     /// The routing file is empty if its secrets cannot all be found.
     pub files: Pair<String>,
-    /// With aliases expanded.
-    pub documents: Pair<Value>,
+    routing: Arc<Hidden>,
+    fallback: Value,
 }
 
 impl Shown {
@@ -30,12 +31,15 @@ impl Shown {
         let routing = Hidden::of(&files.routing).unwrap_or_default();
         let fallback = files.fallback.clone().unwrap_or_default();
         Self {
-            documents: Pair {
-                routing: routing.document,
-                fallback: expand(FALLBACK_FILE, &fallback).unwrap_or_default(),
-            },
-            files: Pair { routing: routing.text, fallback },
+            fallback: expand(FALLBACK_FILE, &fallback).unwrap_or_default(),
+            files: Pair { routing: routing.text.clone(), fallback },
+            routing,
         }
+    }
+
+    /// With aliases expanded.
+    pub fn documents(&self) -> Pair<&Value> {
+        Pair { routing: &self.routing.document, fallback: &self.fallback }
     }
 
     /// A unified diff. A secret that changed does not show in it.

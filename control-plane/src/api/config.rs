@@ -23,6 +23,7 @@ use super::{Body, Query, Refusal, Visitor, window};
 use crate::accounts::Operator;
 use crate::control::Control;
 use crate::editing::blocking;
+use crate::watch::Loaded;
 
 /// Room for two files at their limit, written as JSON.
 pub const MAX_BODY_BYTES: usize = 3 * turnout_config::MAX_BYTES;
@@ -32,6 +33,8 @@ type Answer = Result<Json<Value>, Failure>;
 pub fn routes() -> Router<Arc<Control>> {
     Router::new()
         .route("/api/llm/routing", get(show).put(save::<PushBody>).patch(save::<PatchBody>))
+        .route("/api/llm/routing/files", get(files))
+        .route("/api/llm/routing/status", get(status))
         .route("/api/llm/routing/rollback", post(save::<RollbackBody>))
         .route("/api/llm/routing/preview", post(preview))
         .route("/api/llm/routing/replay", post(replay))
@@ -45,6 +48,26 @@ async fn show(State(control): State<Arc<Control>>, visitor: Visitor, Query(detai
     let loaded = control.loaded.borrow().clone();
     let shown = blocking(move || Shown::of(&loaded.files)).await;
     Ok(Json(view::whole(&control, operator, shown, loaded.config, detail).await))
+}
+
+async fn files(State(control): State<Arc<Control>>, visitor: Visitor) -> Answer {
+    visitor.operator(Role::Read)?;
+    let Loaded { config, files, .. } = control.loaded.borrow().clone();
+    let files = blocking(move || Shown::of(&files).files).await;
+    Ok(Json(json!({ "configVersion": config.snapshot.version, "files": files })))
+}
+
+async fn status(State(control): State<Arc<Control>>, visitor: Visitor) -> Answer {
+    visitor.operator(Role::Read)?;
+    let read_only = control.editing.with(|editor| editor.read_only().map(|error| error.to_string())).await;
+    let rollout = control.rollout();
+    Ok(Json(json!({
+        "configVersion": rollout.version,
+        "error": rollout.error,
+        "readOnly": read_only,
+        "served": rollout.is_served(),
+        "envoys": rollout.envoys,
+    })))
 }
 
 /// The body is read only once the token has been checked.
@@ -98,7 +121,7 @@ async fn preview(
         "adminOnly": draft.admin_only,
         "diff": diff,
     });
-    answer["config"] = view::whole(&control, operator.clone(), after, draft.after.config.into(), detail).await;
+    answer["config"] = view::whole(&control, operator.clone(), after, draft.after.config.clone().into(), detail).await;
     Ok(Json(answer))
 }
 

@@ -107,27 +107,25 @@ struct Session {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let session = Session { client: args.remote.client()?, json: args.json };
-    let current = async || session.client.get::<Value>(ROOT, &()).await;
-    let brief = async || session.client.get::<Value>(ROOT, &[("brief", true)]).await;
+    let get = async |path: &str| session.client.get::<Value>(&[ROOT, path].concat(), &()).await;
     match args.command {
         Command::Get { fallback } => {
             let file = if fallback { "fallback" } else { "routing" };
-            session.print(&current().await?, |answer, out| out.write_all(cell(&answer["files"][file]).as_bytes()))?;
+            let answer = get(if args.json { "" } else { "/files" }).await?;
+            session.print(&answer, |answer, out| out.write_all(cell(&answer["files"][file]).as_bytes()))?;
         }
-        Command::Status => session.print(&brief().await?, show::status)?,
+        Command::Status => session.print(&get("/status").await?, show::status)?,
         Command::Pull { dir } => {
-            let answer = current().await?;
+            let answer = get("/files").await?;
             checkout::write(&dir, &answer)?;
             session.print(&answer, |it, out| {
                 writeln!(out, "pulled {} into {}", cell(&it["configVersion"]), dir.display())
             })?;
         }
-        Command::History { version: None } => {
-            session.print(&session.client.get(&format!("{ROOT}/history"), &()).await?, show::history)?;
-        }
+        Command::History { version: None } => session.print(&get("/history").await?, show::history)?,
         Command::History { version: Some(version) } => {
             ensure!(version.bytes().all(|byte| byte.is_ascii_hexdigit()), "{version:?} is not a version");
-            session.print(&session.client.get(&format!("{ROOT}/history/{version}"), &()).await?, show::version)?;
+            session.print(&get(&format!("/history/{version}")).await?, show::version)?;
         }
         Command::Push { dir, mut save } => {
             save.base_version = save.base_version.or(checkout::pulled_version(&dir));
@@ -151,7 +149,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             return Ok(save.status(&session.save(Kind::Rollback, json!({ "version": version }), &save).await?));
         }
         Command::Drain { provider, undo, save } => {
-            if !items(&brief().await?["providers"]).any(|it| it["id"] == *provider) {
+            let view: Value = session.client.get(ROOT, &[("brief", true)]).await?;
+            if !items(&view["providers"]).any(|it| it["id"] == *provider) {
                 bail!("there is no provider {provider:?}");
             }
             let body = json!({ "merge": { "routing": turnout_editor::drain(&provider, !undo) } });

@@ -8,8 +8,13 @@ use crate::{MAX_BYTES, Problems};
 /// With aliases expanded and merge keys applied, within the loader's limits. Nothing is validated.
 pub fn expand(file: &'static str, text: &str) -> Result<Value, Problems> {
     let document = Document::parse(file, text, &mut { MAX_BYTES });
-    let expanded = document.root().map(|root| root.expanded());
-    expanded.ok_or_else(|| Problems(document.into_findings().errors))
+    document.expanded().ok_or_else(|| Problems(document.take_findings().errors))
+}
+
+impl Document {
+    pub fn expanded(&self) -> Option<Value> {
+        self.root().map(|root| root.expanded())
+    }
 }
 
 impl Node<'_> {

@@ -11,7 +11,7 @@ fn assert_shows_none(text: &str) {
 fn what_is_shown_holds_no_secret_and_can_be_pushed_back_unchanged() {
     let desk = Desk::new();
     let shown = Shown::of(&desk.files());
-    assert_shows_none(&format!("{:?} {:?}", shown.files, shown.documents));
+    assert_shows_none(&format!("{:?} {:?}", shown.files, shown.documents()));
     assert!(shown.files.routing.contains("x-org: \"<hidden providers.acme.headers.x-org>\"   # from the contract"));
 
     desk.editor.save(&writer(), &push(&shown.files.routing.replace("a-std", "a-new"))).unwrap();

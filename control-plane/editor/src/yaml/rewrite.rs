@@ -3,6 +3,7 @@
 //! Each round mends the differences that the loader sees. Changing an anchored value changes its aliases too, and the
 //! next round writes their old values back. The result is returned only once the loader reads exactly what was wanted.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde_yaml::{Mapping, Value};
@@ -18,10 +19,10 @@ const MOST_ROUNDS: usize = 32;
 pub(super) const MERGE: &str = "<<";
 
 /// `have` is what the text means now. `None` if it is laid out in a way that cannot be changed in place.
-pub(crate) fn rewrite(file: &'static str, text: &str, mut have: Value, want: &Value) -> Option<String> {
-    let mut draft = text.to_owned();
+pub(crate) fn rewrite(file: &'static str, text: &str, have: &Value, want: &Value) -> Option<String> {
+    let (mut draft, mut have) = (text.to_owned(), Cow::Borrowed(have));
     for _ in 0..MOST_ROUNDS {
-        if have == *want {
+        if *have == *want {
             return Some(draft);
         }
         let newline = Source::newline_of(&draft);
@@ -30,7 +31,7 @@ pub(crate) fn rewrite(file: &'static str, text: &str, mut have: Value, want: &Va
         if let Some(as_before) = draft.strip_suffix(newline).filter(|_| unended) {
             draft.truncate(as_before.len());
         }
-        have = expand(file, &draft).ok()?;
+        have = Cow::Owned(expand(file, &draft).ok()?);
     }
     None
 }

@@ -32,10 +32,11 @@ pub async fn whole(
     let describe = control.editing.with(move |editor| {
         let (config, rollout) = (shared.knowledge.enrich(&config), shared.rollout());
         let (snapshot, live) = (&*config.snapshot, shared.live_for(&config));
-        let (written, reachable) = (json!(shown.documents.routing), shared.readings.borrow().reachable.clone());
+        let (documents, reachable) = (json!(shown.documents()), shared.readings.borrow().reachable.clone());
+        let written = &documents["routing"];
         let works = |it: &&Arc<Provider>| it.enabled && !lacks_key(it, &live) && reachable.get(&it.id) != Some(&false);
         let provider = |it: &Arc<Provider>| provider(it, &written["providers"][&*it.id], reachable.get(&it.id), &live);
-        json!({
+        let mut view = json!({
             "configVersion": snapshot.version,
             "error": rollout.error,
             "readOnly": editor.read_only().map(|error| error.to_string()),
@@ -46,14 +47,11 @@ pub async fn whole(
                 "fallback": editor.dir().join(FALLBACK_FILE).to_string_lossy(),
             },
             "files": (!detail.brief).then_some(shown.files),
-            "documents": shown.documents,
             "providers": snapshot.providers.values().map(provider).collect::<Value>(),
-            "routes": routes(snapshot),
             "defaults": defaults(snapshot),
             "semanticRouting": semantic_routing(snapshot, &written["semantic_routing"]),
             "classifier": camel_case(&written["classifier"]),
             "fallback": fallback(snapshot),
-            "resolves": resolves(snapshot, &live, detail),
             "runtime": {
                 "network": Network::name_or_unknown(live.network),
                 "reachable": reachable,
@@ -61,7 +59,11 @@ pub async fn whole(
                 "availableImpls": snapshot.providers.values().filter(works).map(|it| &it.preset).collect::<BTreeSet<_>>(),
                 "allImpls": Preset::ALL.map(|preset| preset.name),
             },
-        })
+        });
+        // `json!` would copy these, and they are nearly all of a large answer.
+        (view["routes"], view["resolves"]) = (routes(snapshot).into(), resolves(snapshot, &live, detail).into());
+        view["documents"] = documents;
+        view
     });
     describe.await
 }

@@ -55,8 +55,7 @@ pub fn status(answer: &Value, mut out: &mut dyn Write) -> Result<()> {
     cell(&answer["readOnly"]).lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     cell(&answer["error"]).lines().try_for_each(|line| writeln!(out, "refused on disk: {}", printable(line)))?;
     let mut table = Table::new(["envoy", "version", "error"], &[]);
-    items(&answer["runtime"]["envoys"])
-        .for_each(|it| table.push(["node", "configVersion", "error"].map(|key| cell(&it[key]))));
+    items(&answer["envoys"]).for_each(|it| table.push(["node", "configVersion", "error"].map(|key| cell(&it[key]))));
     table.print(&mut out)
 }
 

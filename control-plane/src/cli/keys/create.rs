@@ -51,7 +51,7 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<()> {
     let token = format!("tk-{}", crate::state::random_token()?);
     let saved = add(args, &token_digest(&token)).await.context("no key was added")?;
-    let (before, after) = (saved.before.config, saved.after.config);
+    let (before, after) = (&saved.before.config, &saved.after.config);
 
     match args.json {
         true => writeln!(stdout(), "{:#}", json!({ "name": args.name, "token": token }))?,
