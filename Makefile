@@ -30,6 +30,8 @@ bench: bench-calls bench-latency bench-streams bench-interfaces bench-catalog be
 bench-calls bench-latency bench-streams bench-soak bench-interfaces: bench-binaries envoy
 	$(TARGET)/release/bench $(@:bench-%=%) $(ARGS)
 
+bench-interfaces: browser grpcurl
+
 bench-peers: bench-binaries envoy peers
 	tests/peers/bench.sh $(TARGET)/release/bench $(ARGS)
 

@@ -130,7 +130,7 @@ fn tool_round(wire: Wire, round: usize, result: &str) -> String {
 }
 
 /// Code with the line breaks, quotes and backslashes that JSON has to escape: one in about 30 bytes.
-fn source_code(seed: usize) -> String {
+pub fn source_code(seed: usize) -> String {
     let mut code = String::new();
     for function in 0.. {
         let [a, b, c] = [1, 3, 7].map(|stride| WORDS[(seed + function * stride + stride) % WORDS.len()]);

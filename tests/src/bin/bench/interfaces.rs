@@ -1,136 +1,104 @@
-//! How long each command and endpoint takes, on a small router and a large one.
+//! How long each command, endpoint, tool and page takes, on a small router and a large one.
 
-use std::fs;
+mod commands;
+mod edits;
+mod endpoints;
+mod grpc;
+mod mcp;
+mod pages;
+
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
 use turnout_tests::{Provider, Router};
 
 use crate::load::{Load, Pace};
 use crate::median;
-use crate::setup::{self, Bulk, FALLBACK, KEY};
+use crate::setup::{self, Bulk};
 use crate::workloads::Workload;
 
 const RUNS: usize = 5;
-
-const COMMANDS: [&str; 18] = [
-    "check",
-    "resolve --agent chat",
-    "resolve --agent chat --config config",
-    "connect claude",
-    "candidates",
-    "offload",
-    "dispatch --json",
-    "usage",
-    "usage --by key",
-    "usage calls",
-    "keys list",
-    "tokens list",
-    "config get",
-    "config status",
-    "config history",
-    "config patch --dry-run {routes:{fg-chat/chat:{complexity:small}}}",
-    "replay --config config",
-    "completions bash",
-];
-
-const ENDPOINTS: [&str; 13] = [
-    "/healthz",
-    "/v1/models",
-    "/metrics",
-    "/candidates",
-    "/dispatch",
-    "/offload",
-    "/api/llm/routing",
-    "/api/llm/routing/resolve?agent=chat",
-    "/api/llm/routing/behaviour",
-    "/api/llm/usage",
-    "/api/llm/calls",
-    "/api/llm/keys",
-    "/api/routing/export/dataset",
-];
+/// The asks, models and rows in each file that a command reads.
+const SMALL_FILES: usize = 20;
+const LARGE_FILES: usize = 20_000;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// How long the large router takes calls first, to fill its ledger
-    #[arg(long, default_value_t = 20)]
+    #[arg(long, default_value_t = 10)]
     seconds: u64,
 }
 
+/// A router, and what has been timed on it.
+struct Bench<'a> {
+    router: &'a Router,
+    provider: &'a Provider,
+    routing: &'a str,
+    /// How many items a file or a task holds.
+    size: usize,
+    /// Each run in milliseconds, by what was run.
+    times: Vec<(String, Vec<f64>)>,
+}
+
+impl Bench<'_> {
+    /// `work` is given the number of its run.
+    async fn time(&mut self, name: impl Into<String>, mut work: impl AsyncFnMut(usize) -> Result<()>) -> Result<()> {
+        let (name, mut times) = (name.into(), Vec::new());
+        for run in 0..RUNS {
+            let start = Instant::now();
+            work(run).await.with_context(|| name.clone())?;
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        self.times.push((name, times));
+        Ok(())
+    }
+}
+
 pub async fn run(options: &Options) -> Result<()> {
-    let provider = setup::provider().start();
-    let small = measure(&provider, &Bulk::default(), Duration::ZERO).await?;
-    let before = provider.calls();
-    let large = measure(&provider, &Bulk::large(), Duration::from_secs(options.seconds)).await?;
-    let calls = provider.calls() - before;
-    println!("Medians of {RUNS} runs, in ms. Large is 1,000 providers, 10,000 routes, 10,000 keys and {calls} calls.");
-    println!("{:>9}{:>9}", "small", "large");
-    for ((name, small), (_, large)) in small.iter().zip(large) {
-        println!("{small:>9.1}{large:>9.1}  {name}");
+    let small = measure(&Bulk::default(), SMALL_FILES, Duration::ZERO).await?.1;
+    let (calls, large) = measure(&Bulk::large(), LARGE_FILES, Duration::from_secs(options.seconds)).await?;
+    println!("The median of {RUNS} runs, and the slowest, in ms.");
+    println!("Large is 1,000 providers, 10,000 routes, 10,000 keys, {calls} calls, and files of {LARGE_FILES} items.");
+    println!("{:>9}{:>9}{:>9}", "small", "large", "slowest");
+    for ((name, small), (_, large)) in small.into_iter().zip(large) {
+        let slowest = large.iter().copied().fold(0.0, f64::max);
+        println!("{:>9.1}{:>9.1}{slowest:>9.1}  {name}", median(small), median(large));
     }
     Ok(())
 }
 
-async fn measure(provider: &Provider, bulk: &Bulk, length: Duration) -> Result<Vec<(String, f64)>> {
-    let ladder = json!([{"id": "relay", "kind": "relay", "spec": "pool/large"}]);
-    let routing = format!("{}ladder: {ladder}\n", setup::routing(provider, bulk));
-    let (router, gateway) = setup::turnout("turnout", &routing).await;
+/// Also gives how many calls filled the ledger.
+async fn measure(bulk: &Bulk, size: usize, length: Duration) -> Result<(usize, Vec<(String, Vec<f64>)>)> {
+    let provider = setup::provider().start();
+    let ladder = json!([
+        {"id": "relay", "kind": "relay", "spec": "pool/large"},
+        {"id": "echo", "kind": "cli", "command": "echo", "args": ["{task}"]},
+    ]);
+    let routing = format!("{}ladder: {ladder}\n", setup::routing(&provider, bulk));
+    let (mut router, gateway) = setup::turnout("turnout", &routing).await;
     let workload = Workload::chat();
     let load = Load::new(&gateway, &workload);
-    load.teach(provider).await?;
+    load.teach(&provider).await?;
     load.round(Pace { connections: 16, length, rate: None }).await?;
+    let calls = provider.calls();
 
-    let mut times = Vec::new();
-    for command in COMMANDS {
-        let words: Vec<_> = command.split(' ').map(|word| word.replace(':', ": ")).collect();
-        let words: Vec<_> = words.iter().map(String::as_str).collect();
-        times.push((format!("turnout {command}"), time(async |_| succeed(&router, &words)).await?));
-    }
-    for path in ENDPOINTS {
-        let token = if path.starts_with("/v1") { KEY.to_owned() } else { router.operator_token() };
-        let get = async |_| {
-            let reply = router.get(path).bearer(&token).send().await;
-            ensure!(reply.status == 200, "{path}: {reply:?}");
-            Ok(())
-        };
-        times.push((format!("GET {path}"), time(get).await?));
-    }
+    let mut bench = Bench { router: &router, provider: &provider, routing: &routing, size, times: Vec::new() };
+    commands::questions(&mut bench).await?;
+    endpoints::time(&mut bench).await?;
+    mcp::time(&mut bench).await?;
+    pages::time(&mut bench).await?;
+    grpc::time(&mut bench).await?;
+    edits::time(&mut bench).await?;
+    commands::work_on_files(&mut bench).await?;
 
-    let save = async |routing: String| {
-        router.edit(&routing, FALLBACK).await;
-        Ok(())
-    };
-    let changed = async |run| save(routing.replace("usd: 1000000", &format!("usd: 200000{run}"))).await;
-    times.push(("a saved file, until it is served".to_owned(), time(changed).await?));
-    let ports = [(); RUNS].map(|()| turnout_tests::Port::free());
-    let moved = async |run: usize| {
-        let entry = provider.yaml_with(&format!("base_url: 'http://{}/v1'", ports[run].addr()));
-        save(routing.replacen('\n', &format!("\n  {entry}\n"), 1)).await
-    };
-    times.push(("the same with a new server".to_owned(), time(moved).await?));
-    let patch = async |run| succeed(&router, &["config", "patch", &format!("keys: {{bench: {{rpm: 100{run}}}}}")]);
-    times.push(("turnout config patch, until it is served".to_owned(), time(patch).await?));
-    ensure!(
-        fs::read_to_string(router.config_dir().join("llm-routing.yaml"))?.contains("rpm: 100"),
-        "no patch was saved"
-    );
-    Ok(times)
-}
-
-fn succeed(router: &Router, words: &[&str]) -> Result<()> {
-    let reach = [("TURNOUT_URL", router.url()), ("TURNOUT_ADMIN_TOKEN", router.operator_token())];
-    let output = router.command().args(words).envs(reach).output()?;
-    ensure!(output.status.success(), "turnout {}: {}", words.join(" "), String::from_utf8_lossy(&output.stderr));
-    Ok(())
-}
-
-async fn time(work: impl AsyncFn(usize) -> Result<()>) -> Result<f64> {
-    let mut times = Vec::new();
-    for run in 0..RUNS {
+    let (mut times, mut starts) = (bench.times, Vec::new());
+    for _ in 0..RUNS {
+        router.stop().await;
         let start = Instant::now();
-        work(run).await?;
-        times.push(start.elapsed().as_secs_f64() * 1e3);
+        router.launch().await;
+        starts.push(start.elapsed().as_secs_f64() * 1e3);
     }
-    Ok(median(times))
+    times.push(("turnout up, until it serves".to_owned(), starts));
+    Ok((calls, times))
 }

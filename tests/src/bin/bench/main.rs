@@ -27,7 +27,7 @@ enum Benchmark {
     Streams(memory::StreamsOptions),
     /// Memory over a long run with many reloads
     Soak(memory::SoakOptions),
-    /// Commands, endpoints and reloads, with a small configuration and a large one
+    /// Commands, endpoints, tools, pages and reloads, with a small configuration and a large one
     Interfaces(interfaces::Options),
 }
 
