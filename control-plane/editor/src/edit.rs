@@ -4,8 +4,8 @@ use serde_yaml::Value;
 use turnout_config::{FALLBACK_FILE, Files, ROUTING_FILE, expand};
 
 use crate::error::problem;
-use crate::hidden::Hidden;
-use crate::{Action, Error, patch};
+use crate::hidden::{Hidden, has_placeholders};
+use crate::{Action, Error, documents, patch};
 
 #[derive(Clone, Debug)]
 pub struct Author {
@@ -82,19 +82,38 @@ pub fn push(current: &Files, routing: Option<&str>, fallback: Option<&str>) -> R
     })
 }
 
-/// The patch meets the text that its author can see, so it may hold placeholders just as a pushed file may.
+/// The files after a patch. Nothing is validated.
 pub fn patch(current: &Files, routing: &Value, fallback: &Value) -> Result<Files, Error> {
-    let unreadable =
-        || problem(ROUTING_FILE, &[], "its layout cannot be changed in place; push the whole file instead");
-    let hidden = Hidden::of(&current.routing).ok_or_else(unreadable)?;
-    let routing = patch::apply(ROUTING_FILE, &hidden.text, &hidden.document, routing)?;
+    patch_over(current, &documents(current)?, routing, fallback)
+}
+
+/// `have` is what the files mean now.
+pub(crate) fn patch_over(
+    current: &Files,
+    have: &[Value; 2],
+    routing: &Value,
+    fallback: &Value,
+) -> Result<Files, Error> {
+    let routing = patch_routing(&current.routing, &have[0], routing)?;
     let text = current.fallback.as_deref().unwrap_or_default();
-    let fallback = patch::apply(FALLBACK_FILE, text, &expand(FALLBACK_FILE, text)?, fallback)?;
-    let routing = routing.map(|(text, document)| hidden.restore(&text, &document)).transpose()?;
+    let fallback = patch::apply(FALLBACK_FILE, text, &have[1], fallback)?;
     Ok(Files {
         routing: routing.unwrap_or_else(|| current.routing.clone()),
         fallback: fallback_file(fallback.map_or_else(|| text.to_owned(), |(text, _)| text), current),
     })
+}
+
+/// The patch meets the text that its author can see, so it may hold placeholders just as a pushed file may.
+fn patch_routing(text: &str, have: &Value, patch: &Value) -> Result<Option<String>, Error> {
+    // With no anchor and no placeholder, no secret can move, and hiding them would double the work.
+    if !text.contains('&') && !has_placeholders(patch) {
+        return Ok(patch::apply(ROUTING_FILE, text, have, patch)?.map(|(text, _)| text));
+    }
+    let unreadable =
+        || problem(ROUTING_FILE, &[], "its layout cannot be changed in place; push the whole file instead");
+    let hidden = Hidden::of(text).ok_or_else(unreadable)?;
+    let patched = patch::apply(ROUTING_FILE, &hidden.text, &hidden.document, patch)?;
+    patched.map(|(text, document)| hidden.restore(&text, &document)).transpose()
 }
 
 /// An empty text makes no file where there is none.

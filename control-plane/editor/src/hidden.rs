@@ -42,6 +42,15 @@ fn placeholder(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| text.starts_with(PREFIX))
 }
 
+/// As a value or as a key, at any depth.
+pub(crate) fn has_placeholders(value: &Value) -> bool {
+    match value {
+        Value::Mapping(map) => map.keys().chain(map.values()).any(has_placeholders),
+        Value::Sequence(items) => items.iter().any(has_placeholders),
+        _ => placeholder(value).is_some(),
+    }
+}
+
 /// A routing file with its secrets taken out.
 #[derive(Default)]
 pub(crate) struct Hidden {
@@ -90,9 +99,7 @@ impl Hidden {
     /// Puts the secrets back into a draft, which means `document`. None may land where a reply or a message would show it.
     pub fn restore(&self, draft: &str, document: &Value) -> Result<String, Error> {
         self.check_places(document, &mut Path::new())?;
-        let mut has_placeholders = false;
-        path::leaves(document, &mut Path::new(), &mut |_, value| has_placeholders |= placeholder(value).is_some());
-        if !has_placeholders {
+        if !has_placeholders(document) {
             return Ok(draft.to_owned());
         }
         let restore = |place: Written| {

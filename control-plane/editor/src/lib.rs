@@ -102,6 +102,11 @@ impl Editor {
         folder::read_only(&self.dir).filter(|_| !self.is_on_archive()).map(Error::ReadOnly)
     }
 
+    /// The one that is in force.
+    pub fn version(&self) -> Result<Arc<Version>, Error> {
+        Ok(self.parse(self.current()?)?)
+    }
+
     /// Newest first.
     pub fn history(&self) -> Result<Vec<Entry>, Error> {
         self.history.entries()
@@ -183,7 +188,9 @@ impl Editor {
         }
         let after = self.parse(match &edit.change {
             Change::Push { routing, fallback } => edit::push(&before.files, routing.as_deref(), fallback.as_deref())?,
-            Change::Patch { routing, fallback } => edit::patch(&before.files, routing, fallback)?,
+            Change::Patch { routing, fallback } => {
+                edit::patch_over(&before.files, &before.documents, routing, fallback)?
+            }
             Change::Rollback(Some(version)) => self.recall(version)?.1,
             Change::Rollback(None) if !sound => before.files.clone(),
             Change::Rollback(None) => {
@@ -229,7 +236,16 @@ impl Editor {
 impl Draft {
     /// Of the texts, with their secrets hidden.
     pub fn diff(&self) -> String {
-        Shown::of(&self.before.files).diff(&Shown::of(&self.after.files))
+        let [before, after] = self.shown();
+        before.diff(&after)
+    }
+
+    /// Before and after.
+    pub fn shown(&self) -> [Shown; 2] {
+        std::thread::scope(|scope| {
+            let (before, after) = (scope.spawn(|| Shown::of(&self.before.files)), Shown::of(&self.after.files));
+            [before.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), after]
+        })
     }
 
     fn permitted(self, author: &Author) -> Result<Self, Error> {

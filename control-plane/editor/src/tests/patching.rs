@@ -7,13 +7,12 @@ use super::{Desk, ROUTING, admin, patch};
 use crate::yaml;
 
 fn patched(text: &str, patch: &str) -> String {
-    crate::patch::apply(
-        ROUTING_FILE,
-        text,
-        turnout_config::expand(ROUTING_FILE, text).unwrap(),
-        &serde_yaml::from_str(patch).unwrap(),
-    )
-    .unwrap()
+    apply(text, &serde_yaml::from_str(patch).unwrap()).unwrap()
+}
+
+fn apply(text: &str, patch: &serde_yaml::Value) -> Result<String, crate::Error> {
+    let patched = crate::patch::apply(ROUTING_FILE, text, &turnout_config::expand(ROUTING_FILE, text)?, patch)?;
+    Ok(patched.map_or_else(|| text.to_owned(), |(text, _)| text))
 }
 
 #[test]
@@ -138,7 +137,7 @@ proptest! {
         for patch in patches {
             let mut expected = json(&text);
             merge(&mut expected, serde_json::to_value(&patch).unwrap());
-            let result = crate::patch::apply(ROUTING_FILE, &text, turnout_config::expand(ROUTING_FILE, &text).unwrap(), &patch);
+            let result = apply(&text, &patch);
             prop_assert!(result.is_ok(), "{} on\n{text}", yaml::inline(&patch));
             text = result.unwrap();
             prop_assert_eq!(json(&text), expected);

@@ -62,3 +62,20 @@ fn no_draft_can_move_a_secret_to_where_it_would_show() {
         }
     }
 }
+
+#[test]
+fn a_file_without_anchors_is_patched_just_as_one_with_them() {
+    let plain = "providers:\n  acme:\n    headers: { x-org: 'org-secret', x-old: sk-anchored } # kept\n";
+    for patch in [
+        "providers: {acme: {headers: {x-old: null, x-new: query-secret}}}",
+        "providers: {acme: {tools: false}}",
+        "providers: {new: {headers: {x-org: '<hidden providers.acme.headers.x-org>'}}}",
+    ] {
+        let [without, with] = ["", "x-model: &model m\n"].map(|anchor| {
+            let files = turnout_config::Files { routing: [anchor, plain].concat(), fallback: None };
+            let patched = crate::patched(&files, &serde_yaml::from_str(patch).unwrap(), &crate::Value::Null).unwrap();
+            patched.routing.strip_prefix(anchor).unwrap().to_owned()
+        });
+        assert!(without == with && without != plain && !without.contains("<hidden"), "{without}{with}");
+    }
+}

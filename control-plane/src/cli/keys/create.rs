@@ -80,8 +80,7 @@ async fn add(args: &Args, digest: &str) -> anyhow::Result<Draft> {
         None => Editor::open(&args.config, None)?,
     };
     loop {
-        let current = editor.current().and_then(|files| Ok(files.parse(&args.config)?));
-        let current = current.context("the configuration has errors")?.snapshot;
+        let current = editor.version().context("the configuration has errors")?.config.snapshot.clone();
         ensure!(!current.keys.contains_key(&*args.name), "a key named {:?} already exists", args.name);
         let keys = Mapping::from_iter([(args.name.as_str().into(), entry(args, digest))]);
         let routing = Mapping::from_iter([("keys".into(), keys.into())]).into();
