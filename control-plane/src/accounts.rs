@@ -24,6 +24,7 @@ use crate::plan::Plan;
 use crate::smart::Smart;
 use crate::state::StateDir;
 use crate::telemetry::Telemetry;
+use crate::watched::Watched;
 
 const UPKEEP: Duration = Duration::from_secs(10);
 /// How often other control planes' spend is read, and every how many times that of older days too.
@@ -111,7 +112,7 @@ impl Accounts {
     /// Saves what a full disk kept in memory, folds roll-ups, and forgets old calls.
     async fn keep_up(self, plans: watch::Receiver<Arc<Plan>>) {
         loop {
-            let config = plans.borrow().config.clone();
+            let config = plans.current().config.clone();
             let oldest_ms = now_ms() - i64::from(config.ledger.retention_days) * DAY_MS;
             self.settle(Batch::default(), config).await;
             let (saved, folded) = (self.tokens.save().await, self.ledger.fold().await);

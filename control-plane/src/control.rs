@@ -20,6 +20,7 @@ use crate::probes;
 use crate::smart::{self, Smart};
 use crate::state::StateDir;
 use crate::watch::Loaded;
+use crate::watched::catch_up;
 use crate::xds::MainPort;
 
 pub struct Control {
@@ -147,10 +148,10 @@ impl Control {
 fn probe_inputs(
     mut plans: watch::Receiver<Arc<Plan>>,
 ) -> watch::Receiver<(Arc<turnout_config::Config>, Arc<turnout_routing::Secrets>)> {
-    let inputs = |plan: &Plan| (plan.config.clone(), plan.secrets.clone());
-    let (sender, receiver) = watch::channel(inputs(&plans.borrow_and_update()));
-    tokio::spawn(async move {
-        while plans.changed().await.is_ok() && sender.send(inputs(&plans.borrow_and_update())).is_ok() {}
-    });
+    let inputs = |plan: Arc<Plan>| (plan.config.clone(), plan.secrets.clone());
+    let (sender, receiver) = watch::channel(inputs(catch_up(&mut plans)));
+    tokio::spawn(
+        async move { while plans.changed().await.is_ok() && sender.send(inputs(catch_up(&mut plans))).is_ok() {} },
+    );
     receiver
 }

@@ -14,6 +14,7 @@ use turnout_routing::{Live, Name};
 use crate::accounts::{Operator, now_ms};
 use crate::control::Control;
 use crate::watch::Loaded;
+use crate::watched::{Watched, catch_up};
 
 /// The watcher takes about a tenth of a second.
 const LONGEST_LOAD: Duration = Duration::from_secs(10);
@@ -61,10 +62,7 @@ impl Editing {
         }
         let mut loaded = self.loaded.clone();
         let loading = async {
-            while !is_loaded(&loaded.borrow_and_update())
-                && !self.is_overtaken().await
-                && loaded.changed().await.is_ok()
-            {}
+            while !is_loaded(&catch_up(&mut loaded)) && !self.is_overtaken().await && loaded.changed().await.is_ok() {}
         };
         drop(timeout(LONGEST_LOAD, loading).await);
         Ok(saved)
@@ -72,13 +70,13 @@ impl Editing {
 
     /// Another control plane has saved since, and that is what was loaded.
     async fn is_overtaken(&self) -> bool {
-        let files = self.loaded.borrow().files.clone();
+        let files = self.loaded.current().files.clone();
         self.editor.is_on_archive() && self.with(move |editor| editor.current().is_ok_and(|it| it == *files)).await
     }
 }
 
 async fn notice(editor: &Arc<Editor>, loaded: &mut watch::Receiver<Loaded>) {
-    let (editor, files) = (editor.clone(), loaded.borrow_and_update().files.clone());
+    let (editor, files) = (editor.clone(), catch_up(loaded).files.clone());
     if let Err(error) = blocking(move || editor.notice(&files)).await {
         tracing::error!("the configuration is missing from the history: {error}");
     }
@@ -118,7 +116,7 @@ impl Rollout {
 
 impl Control {
     pub fn own_envoys(&self) -> Vec<Envoy> {
-        let fleet = self.fleet.borrow();
+        let fleet = self.fleet.current();
         let envoys = fleet.iter().map(|(node, member)| Envoy {
             node: node.clone(),
             config_version: member.serving.clone(),
@@ -129,8 +127,8 @@ impl Control {
 
     /// With the Envoys of every control plane.
     pub fn rollout(&self) -> Rollout {
-        let Loaded { config, error, .. } = self.loaded.borrow().clone();
-        let mut envoys = self.elsewhere.borrow().clone();
+        let Loaded { config, error, .. } = self.loaded.current();
+        let mut envoys = self.elsewhere.current();
         envoys.extend(self.own_envoys().into_iter().map(|envoy| (envoy.node.clone(), envoy)));
         Rollout { version: config.snapshot.version.clone(), error, envoys: envoys.into_values().collect() }
     }
@@ -160,10 +158,10 @@ impl Control {
     /// The live state that `config` would meet. A draft's new keys are not read, nor its new servers probed, so they are
     /// taken to work.
     pub fn live_for(&self, config: &Config) -> Live {
-        let plan = self.plans.borrow().clone();
-        let mut live = Live::new(&config.snapshot, &plan.secrets, self.readings.borrow().clone());
-        live.cooling = self.knowledge.breakers.borrow().cooling(now_ms().unsigned_abs());
-        live.experience = self.smart.pushed.borrow().clone();
+        let plan = self.plans.current();
+        let mut live = Live::new(&config.snapshot, &plan.secrets, self.readings.current());
+        live.cooling = self.knowledge.breakers.current().cooling(now_ms().unsigned_abs());
+        live.experience = self.smart.pushed.current();
         for (id, _) in config.connections.iter().filter(|(id, it)| plan.config.connections.get(*id) != Some(it)) {
             live.missing_keys.remove(id);
             live.reachable.insert(id.clone(), true);

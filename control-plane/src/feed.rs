@@ -20,6 +20,7 @@ use crate::accounts::{Access, Told};
 use crate::control::Control;
 use crate::fleet::Digest;
 use crate::plan::Plan;
+use crate::watched::{Watched, catch_up};
 
 /// How often availability and spend are sent although nothing prompted it.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -73,7 +74,7 @@ async fn follow(
     let met = timeout(MEETING, fleet.wait_for(|fleet| fleet.contains_key(&hello.node))).await.is_ok();
     ensure!(met, "{} takes its routes from another control plane", hello.node);
     let node = hello.node.clone();
-    let stay = || control.fleet.borrow().get(&node).and_then(|member| member.since);
+    let stay = || control.fleet.current().get(&node).and_then(|member| member.since);
     let since = stay().context("its xDS stream has ended")?;
 
     let mut follower =
@@ -112,12 +113,12 @@ async fn follow(
             }
             changed = experience.changed() => {
                 changed?;
-                let experience = serde_json::to_vec(&*experience.borrow_and_update())?;
+                let experience = serde_json::to_vec(&catch_up(&mut experience))?;
                 follower.send(to_filter::Message::Experience(experience)).await?;
             }
             changed = breakers.changed() => {
                 changed?;
-                let table = serde_json::to_vec(&*breakers.borrow_and_update())?;
+                let table = serde_json::to_vec(&catch_up(&mut breakers))?;
                 follower.send(to_filter::Message::Breakers(Breakers { table })).await?;
             }
             _ = digests.tick(), if !digest.is_empty() => {
@@ -135,13 +136,13 @@ async fn follow(
 
 impl Follower<'_> {
     fn plan(&self) -> Arc<Plan> {
-        self.control.plans.borrow().clone()
+        self.control.plans.current()
     }
 
     /// A snapshot follows its clusters and routes. A revocation waits for nothing, and goes with the older plan.
     async fn push_config(&mut self) -> Result<()> {
-        let (newest, access) = (self.plan(), self.control.accounts.access().borrow().clone());
-        let routes = self.control.fleet.borrow().get(&self.hello.node).map_or(0, |member| member.routes);
+        let (newest, access) = (self.plan(), self.control.accounts.access().current());
+        let routes = self.control.fleet.current().get(&self.hello.node).map_or(0, |member| member.routes);
         let plan = match &self.pushed {
             _ if routes >= newest.topology.revision => newest,
             Some((plan, _)) => plan.clone(),
@@ -169,7 +170,7 @@ impl Follower<'_> {
     }
 
     async fn push_availability(&self) -> Result<()> {
-        let readings = serde_json::to_vec(&*self.control.readings.borrow())?;
+        let readings = serde_json::to_vec(&self.control.readings.current())?;
         self.send(to_filter::Message::Availability(Availability { readings, ttl_ms: READINGS_TTL_MS })).await
     }
 

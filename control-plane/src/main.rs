@@ -19,6 +19,7 @@ mod smart;
 mod state;
 mod telemetry;
 mod watch;
+mod watched;
 mod xds;
 
 use std::io::ErrorKind;

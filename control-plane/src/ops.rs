@@ -20,6 +20,7 @@ use self::messages::{edit, lines, refusal};
 use crate::accounts::Operator;
 use crate::control::Control;
 use crate::editing::{LONGEST_WAIT, Rollout, blocking};
+use crate::watched::Watched;
 
 /// Reflection and health tell nothing about the configuration, so they need no token.
 pub fn add_services(routes: Routes, control: &Arc<Control>) -> Result<Routes> {
@@ -93,7 +94,7 @@ impl Ops for Service {
 
     async fn get(&self, request: Request<pb::GetRequest>) -> Answer<pb::Configuration> {
         self.admit(request, Role::Read)?;
-        let loaded = self.0.loaded.borrow().clone();
+        let loaded = self.0.loaded.current();
         let describe = self.0.editing.with(move |editor| {
             let files = Shown::of(&loaded.files).files;
             pb::Configuration {
@@ -144,7 +145,7 @@ impl Ops for Service {
 
     async fn drain(&self, request: Request<pb::DrainRequest>) -> Answer<pb::Saved> {
         let (operator, pb::DrainRequest { provider, undo, note, wait }) = self.admit(request, Role::Write)?;
-        if !self.0.loaded.borrow().config.snapshot.providers.contains_key(&*provider) {
+        if !self.0.loaded.current().config.snapshot.providers.contains_key(&*provider) {
             return Err(Status::not_found(format!("there is no provider {provider:.128?}")));
         }
         let patch = Edit::patch(turnout_editor::drain(&provider, !undo));
@@ -186,7 +187,7 @@ impl Ops for Service {
 
     async fn resolve(&self, request: Request<pb::ResolveRequest>) -> Answer<pb::Resolution> {
         let question = messages::question(self.admit(request, Role::Read)?.1)?;
-        let config = self.0.plans.borrow().config.clone();
+        let config = self.0.plans.current().config.clone();
         let answer =
             explain(&config.snapshot, &self.0.live_for(&config), &question).map_err(Status::invalid_argument)?;
         Ok(Response::new(messages::resolution(answer)))

@@ -15,6 +15,7 @@ use turnout_routing::{Name, Provider, Secret, Secrets, Snapshot};
 use crate::credentials;
 use crate::knowledge::Knowledge;
 use crate::watch::Loaded;
+use crate::watched::{Watched, catch_up};
 
 /// How often rotated keys and certificates are looked for.
 const REFRESH: Duration = Duration::from_secs(2);
@@ -54,7 +55,7 @@ pub async fn start(
     knowledge: Arc<Knowledge>,
 ) -> watch::Receiver<Arc<Plan>> {
     let mut planner = Planner { reader: credentials::Reader::default(), seal, knowledge, written: None };
-    let config = loaded.borrow_and_update().config.clone();
+    let config = catch_up(&mut loaded).config.clone();
     let (sender, receiver) = watch::channel(planner.plan(config, None).await);
     tokio::spawn(async move {
         while !sender.is_closed() {
@@ -62,7 +63,7 @@ pub async fn start(
                 changed = tokio::time::timeout(REFRESH, loaded.changed()) => if let Ok(Err(_)) = changed { return },
                 () = planner.knowledge.news.notified() => {}
             }
-            let (config, last) = (loaded.borrow_and_update().config.clone(), sender.borrow().clone());
+            let (config, last) = (catch_up(&mut loaded).config.clone(), sender.current());
             let next = planner.plan(config, Some(&last)).await;
             if !Arc::ptr_eq(&next, &last) {
                 sender.send_replace(next);

@@ -15,6 +15,7 @@ use turnout_routing::{Name, Network, Readings, Secrets};
 pub use self::provider::{Examined, Target, headers};
 pub use self::sensor::read as read_network;
 use crate::knowledge::Knowledge;
+use crate::watched::{Watched, catch_up};
 
 pub type State = (Arc<Config>, Arc<Secrets>);
 
@@ -25,7 +26,7 @@ pub fn start(mut state: watch::Receiver<State>, knowledge: Arc<Knowledge>) -> wa
     let mut probes =
         Probes { reporter, knowledge, sensor: None, providers: BTreeMap::new(), readings: Readings::default() };
     tokio::spawn(async move {
-        let mut current = state.borrow_and_update().clone();
+        let mut current = catch_up(&mut state);
         let mut batch = Vec::new();
         probes.reconcile(&current);
         loop {
@@ -34,14 +35,14 @@ pub fn start(mut state: watch::Receiver<State>, knowledge: Arc<Knowledge>) -> wa
                     if changed.is_err() {
                         return;
                     }
-                    current = state.borrow_and_update().clone();
+                    current = catch_up(&mut state);
                     probes.reconcile(&current);
                 }
                 _ = reports.recv_many(&mut batch, usize::MAX) => {
                     batch.drain(..).for_each(|(from, report)| probes.note(from, report, &current));
                 }
             }
-            if *published.borrow() != probes.readings {
+            if published.current() != probes.readings {
                 published.send_replace(probes.readings.clone());
             }
         }

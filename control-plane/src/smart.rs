@@ -22,6 +22,7 @@ pub use story::{export_row, story};
 use crate::accounts::now_ms;
 use crate::fleet::Stores;
 use crate::plan::Plan;
+use crate::watched::Watched;
 
 const TICK: Duration = Duration::from_secs(1);
 const TICKS_TO_PRUNE: u64 = 10;
@@ -94,9 +95,9 @@ impl Smart {
 
     async fn keep_up(self: Arc<Self>, plans: watch::Receiver<Arc<Plan>>) {
         // What was saved has gone on fading while the control plane was down.
-        let mut aged_ms = self.pushed.borrow().version.cast_signed();
+        let mut aged_ms = self.pushed.current().version.cast_signed();
         for tick in 0u64.. {
-            let (now, pushed) = (now_ms(), self.pushed.borrow().clone());
+            let (now, pushed) = (now_ms(), self.pushed.current());
             let changed = {
                 let learned = &mut self.memory().learned;
                 learned.age((now - aged_ms).max(0) as f32 / 1000.0);
@@ -111,7 +112,7 @@ impl Smart {
                 self.pushed.send_replace(Arc::new(changed));
             }
             if tick % TICKS_TO_PRUNE == 0 {
-                let days = plans.borrow().config.ledger.retention_days;
+                let days = plans.current().config.ledger.retention_days;
                 kept = kept.and(self.store.prune(now - i64::from(days) * DAY_MS).await);
             }
             if let Err(error) = kept {

@@ -172,3 +172,27 @@ async fn a_spent_quota_is_avoided_before_it_refuses_and_a_new_envoy_knows_of_it(
     router.launch().await;
     eventually("the new Envoy to know", async || skipped(&router).await == "cooling_down").await;
 }
+
+#[tokio::test]
+async fn candidates_can_be_read_while_reports_change_breakers_and_quotas() {
+    let alpha = Provider::start("alpha", Wire::Chat);
+    let router = Router::start(&routing(&[&alpha]), "").await;
+    let limits = [("remaining", "0"), ("reset", "9m")];
+    alpha.fail(Fault::Headers(limits.map(|(field, it)| (format!("x-ratelimit-{field}-requests"), it.into())).into()));
+    let call = async |_| {
+        for _ in 0..200 {
+            router.call(Wire::Chat).send().await.ok();
+        }
+    };
+    let read = async {
+        loop {
+            assert!(router.api("/candidates").await["candidates"][0].is_object());
+        }
+    };
+    tokio::select! {
+        _ = futures::future::join_all([(); 8].map(call)) => {}
+        () = read => {}
+    }
+    crate::ledger::usage_of(&router, 1600, "account").await;
+    assert_eq!(candidate(&router, "alpha/alpha-high", "default").await["quota"][0]["remaining"], 0);
+}

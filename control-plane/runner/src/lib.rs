@@ -1,5 +1,7 @@
 //! Runs agents' command lines: for the MCP server's lanes, and for a Claude subscription.
 
+#![expect(clippy::disallowed_methods, reason = "no other lock is taken while a job is read or changed")]
+
 mod activity;
 mod answer;
 mod attempt;

@@ -10,6 +10,7 @@ use turnout_routing::token_digest;
 use super::now_ms;
 use crate::fleet::Documents;
 use crate::state::StateDir;
+use crate::watched::Watched;
 
 /// The name of the token from `TURNOUT_ADMIN_TOKEN` or the state folder.
 const FIRST_OPERATOR: &str = "admin";
@@ -77,7 +78,7 @@ impl Tokens {
     }
 
     pub fn access(&self) -> Arc<Access> {
-        self.access.borrow().clone()
+        self.access.current()
     }
 
     /// Whose token this is.

@@ -13,6 +13,7 @@ use turnout_routing::{Auth, Name, check_origin, token_digest};
 use super::Refusal;
 use crate::accounts::Operator;
 use crate::control::Control;
+use crate::watched::Watched;
 
 pub struct Visitor {
     operator: Option<Operator>,
@@ -35,7 +36,7 @@ impl FromRequestParts<Arc<Control>> for Visitor {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, control: &Arc<Control>) -> Result<Self, Infallible> {
-        let (plan, tokens, headers) = (control.plans.borrow().clone(), &control.accounts.tokens, &parts.headers);
+        let (plan, tokens, headers) = (control.plans.current(), &control.accounts.tokens, &parts.headers);
         let bearer = header(headers, "authorization").and_then(bearer);
         let offered = [header(headers, "x-turnout-key"), bearer, header(headers, "x-api-key")].into_iter().flatten();
         let mut digests = offered.map(token_digest).filter(|digest| !tokens.access().revoked.contains_key(digest));

@@ -14,6 +14,7 @@ use turnout_wire::FailureClass;
 use super::{Query, Refusal, Visitor};
 use crate::control::Control;
 use crate::plan::Plan;
+use crate::watched::Watched;
 
 const NOTE: &str = "A figure with reference: true (~ in a table) is another host's, for the same model.";
 
@@ -38,7 +39,7 @@ pub async fn list(
     Query(selection): Query<Selection>,
 ) -> Result<Json<Value>, Refusal> {
     visitor.operator_or_local()?;
-    let (plan, written) = (control.plans.borrow().clone(), control.loaded.borrow().config.clone());
+    let (plan, written) = (control.plans.current(), control.loaded.current().config.clone());
     let snapshot = &plan.config.snapshot;
     if let Some(id) = selection.provider.as_deref().filter(|id| !snapshot.providers.contains_key(*id)) {
         return Err(Refusal::invalid(format!("there is no provider \"{id}\"")));
@@ -50,7 +51,7 @@ pub async fn list(
         }
         None => in_use(snapshot).collect(),
     };
-    let (breakers, quotas) = (control.knowledge.breakers.borrow().clone(), control.knowledge.quotas());
+    let (breakers, quotas) = (control.knowledge.breakers.current(), control.knowledge.quotas());
     let pools = holders(snapshot.pools.iter().map(|(name, pool)| (name, &pool.members[..])));
     let tiers = holders(snapshot.subagents.tiers.iter().map(|(tier, to)| (tier, snapshot.members(to))));
     let rows = control.knowledge.inspect(&written, |ranker, seen| {

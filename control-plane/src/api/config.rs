@@ -13,7 +13,6 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use turnout_config::Files;
 use turnout_editor::{Draft, Edit, Error, Shown};
 use turnout_ledger::Role;
 
@@ -24,6 +23,7 @@ use crate::accounts::Operator;
 use crate::control::Control;
 use crate::editing::blocking;
 use crate::watch::Loaded;
+use crate::watched::Watched;
 
 /// Room for two files at their limit, written as JSON.
 pub const MAX_BODY_BYTES: usize = 3 * turnout_config::MAX_BYTES;
@@ -45,14 +45,14 @@ pub fn routes() -> Router<Arc<Control>> {
 
 async fn show(State(control): State<Arc<Control>>, visitor: Visitor, Query(detail): Query<Detail>) -> Answer {
     let operator = visitor.operator(Role::Read)?.clone();
-    let loaded = control.loaded.borrow().clone();
+    let loaded = control.loaded.current();
     let shown = blocking(move || Shown::of(&loaded.files)).await;
     Ok(Json(view::whole(&control, operator, shown, loaded.config, detail).await))
 }
 
 async fn files(State(control): State<Arc<Control>>, visitor: Visitor) -> Answer {
     visitor.operator(Role::Read)?;
-    let Loaded { config, files, .. } = control.loaded.borrow().clone();
+    let Loaded { config, files, .. } = control.loaded.current();
     let files = blocking(move || Shown::of(&files).files).await;
     Ok(Json(json!({ "configVersion": config.snapshot.version, "files": files })))
 }
@@ -111,9 +111,11 @@ async fn preview(
 ) -> Answer {
     let operator = visitor.operator(Role::Read)?;
     let draft = draft(&control, operator, request).await?;
-    let show = |files: Files| blocking(move || Shown::of(&files));
-    let (before, after) = tokio::join!(show(draft.before.files.clone()), show(draft.after.files.clone()));
-    let (diff, after) = blocking(move || (before.diff(&after), after)).await;
+    let show = blocking(move || {
+        let [before, after] = draft.shown();
+        (before.diff(&after), after, draft)
+    });
+    let (diff, after, draft) = show.await;
     let mut answer = json!({
         "ok": true,
         "baseVersion": draft.before.id(),

@@ -20,6 +20,7 @@ use super::{Body, Query, Refusal, Visitor};
 use crate::control::Control;
 use crate::fleet::Documents;
 use crate::state::StateDir;
+use crate::watched::Watched;
 
 const FILE: &str = "cooldowns.json";
 const DOCUMENT: &str = "lanes";
@@ -73,7 +74,7 @@ pub async fn change(
     visitor.operator(Role::Write)?;
     let query = dispatch::Query { tier: change.tier.clone(), client: change.client.clone(), ..Default::default() };
     let mut held = control.spent.0.lock().await;
-    let config = control.plans.borrow().config.clone();
+    let config = control.plans.current().config.clone();
     let tier = view(&control, &query, &held).tier.unwrap_or_default();
     let apply = |cooldowns: &mut Cooldowns| {
         cooldowns.apply(&change, &config.dispatch, &tier, Timestamp::now()).map_err(Refusal::invalid)?;
@@ -93,7 +94,7 @@ pub async fn change(
 }
 
 fn view(control: &Control, query: &dispatch::Query, cooldowns: &Cooldowns) -> View {
-    let config = control.plans.borrow().config.clone();
+    let config = control.plans.current().config.clone();
     let router = Router { snapshot: &config.snapshot, live: control.live_for(&config) };
     config.dispatch.view(query, cooldowns, &router, Timestamp::now())
 }

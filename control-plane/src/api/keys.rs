@@ -14,12 +14,13 @@ use turnout_ledger::{Revocation, Role, usd};
 use super::{Body, Refusal, Visitor};
 use crate::accounts::{Operator, now_ms};
 use crate::control::Control;
+use crate::watched::Watched;
 
 const LONGEST_NAME: usize = 64;
 
 pub async fn list(State(control): State<Arc<Control>>, visitor: Visitor) -> Result<Json<Value>, Refusal> {
     visitor.operator(Role::Read)?;
-    let (plan, access) = (control.plans.borrow().clone(), control.accounts.tokens.access());
+    let (plan, access) = (control.plans.current(), control.accounts.tokens.access());
     let standings = control.accounts.standings(&plan.config.snapshot).await;
     let standings: HashMap<_, _> = standings.iter().map(|standing| (&standing.key, standing)).collect();
     let digests: HashMap<_, _> = plan.secrets.tokens.iter().map(|(digest, name)| (name, digest)).collect();
@@ -54,7 +55,7 @@ pub async fn revoke(
 ) -> Result<Json<Value>, Refusal> {
     let operator = &visitor.operator(Role::Write)?.name;
     // The plan can be an edit behind the files, and both tokens are the key's.
-    let (plan, loaded) = (control.plans.borrow().clone(), control.loaded.borrow().config.clone());
+    let (plan, loaded) = (control.plans.current(), control.loaded.current().config.clone());
     let served = plan.secrets.tokens.iter().filter(|(_, key)| ***key == *name).map(|(digest, _)| digest);
     let mut digests: BTreeSet<_> = served.collect();
     match loaded.tokens.get(&*name) {

@@ -14,6 +14,7 @@ use turnout_routing::{Scope, Subagents};
 use super::config::Failure;
 use super::{Body, Refusal, Visitor};
 use crate::control::Control;
+use crate::watched::Watched;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +32,7 @@ fn describe(subagents: &Subagents) -> Value {
 
 pub async fn show(State(control): State<Arc<Control>>, visitor: Visitor) -> Result<Json<Value>, Refusal> {
     visitor.caller_or_operator()?;
-    Ok(Json(describe(&control.plans.borrow().config.snapshot.subagents)))
+    Ok(Json(describe(&control.plans.current().config.snapshot.subagents)))
 }
 
 pub async fn switch(
@@ -40,7 +41,7 @@ pub async fn switch(
     body: Result<Body<Switch>, Refusal>,
 ) -> Result<Json<Value>, Failure> {
     let (operator, Body(Switch { enabled, client, scope })) = (visitor.operator(Role::Write)?, body?);
-    let before = control.loaded.borrow().config.snapshot.subagents.clone();
+    let before = control.loaded.current().config.snapshot.subagents.clone();
     let everyone = before.offload.keys().map(AsRef::as_ref).chain([Subagents::DEFAULT]);
     let clients: Vec<&str> = client.as_deref().map_or_else(|| everyone.collect(), |client| vec![client]);
     // The default rule may be written as a bare `offload: true`, which a map would replace.

@@ -20,6 +20,7 @@ use turnout_signals::Tier;
 use super::{Body, Query, Refusal, Visitor, bearer};
 use crate::control::Control;
 use crate::smart::{self, now_us};
+use crate::watched::Watched;
 
 const MOST_EXPORTED: u32 = 50_000;
 const EXPORT_BATCH: u32 = 500;
@@ -63,7 +64,7 @@ async fn experience(State(control): State<Arc<Control>>, visitor: Visitor) -> Re
             row
         })
     });
-    Ok(Json(json!({ "version": control.smart.pushed.borrow().version, "models": models.collect::<Value>() })))
+    Ok(Json(json!({ "version": control.smart.pushed.current().version, "models": models.collect::<Value>() })))
 }
 
 #[derive(Deserialize)]
@@ -163,7 +164,7 @@ async fn consult(
     headers: HeaderMap,
     Body(asked): Body<Consultation>,
 ) -> Result<Json<Opinion>, Refusal> {
-    let expected = token_digest(&control.plans.borrow().secrets.cli_token());
+    let expected = token_digest(&control.plans.current().secrets.cli_token());
     if headers
         .get(header::AUTHORIZATION)
         .and_then(|value| bearer(value.to_str().ok()?))

@@ -15,6 +15,7 @@ use turnout_ledger::{CallFilter, Role, Usage, UsageQuery, Window, usd};
 
 use super::{Query, Refusal, Visitor, window};
 use crate::control::Control;
+use crate::watched::Watched;
 
 const LONGEST_PAGE: u32 = 1000;
 const FILTERS: [&str; 3] = ["key", "account", "route"];
@@ -110,7 +111,7 @@ pub async fn call(
 
 pub async fn metrics(State(control): State<Arc<Control>>, visitor: Visitor) -> Result<impl IntoResponse, Refusal> {
     visitor.operator(Role::Read)?;
-    let plan = control.plans.borrow().clone();
+    let plan = control.plans.current();
     let standings = control.accounts.standings(&plan.config.snapshot).await;
     let budgets = standings.iter().map(|it| (&*it.key, it.budget.usd, usd(it.nano_usd)));
     let page = control.accounts.telemetry.metrics.encode(budgets);

@@ -22,6 +22,7 @@ use turnout_runner::claude::{Failure, Prompt, Session};
 
 use super::Refusal;
 use crate::control::Control;
+use crate::watched::Watched;
 
 /// How many calls may wait for each one that runs. The rest go on down their chains at once.
 const WAITING_PER_RUNNING: usize = 8;
@@ -37,7 +38,7 @@ struct Queue {
 }
 
 pub async fn messages(State(control): State<Arc<Control>>, Path(provider): Path<String>, request: Request) -> Response {
-    let expected = format!("Bearer {}", control.plans.borrow().secrets.cli_token());
+    let expected = format!("Bearer {}", control.plans.current().secrets.cli_token());
     let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     if given.map(token_digest) != Some(token_digest(&expected)) {
         return Refusal::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", "this path is for the filter").into_response();
@@ -49,7 +50,7 @@ pub async fn messages(State(control): State<Arc<Control>>, Path(provider): Path<
 
 /// When Envoy gives up on the attempt, this is dropped, and the CLI ends with it.
 async fn serve(control: &Control, provider: String, request: Request) -> Result<Response, Failure> {
-    let config = control.plans.borrow().config.clone();
+    let config = control.plans.current().config.clone();
     let found = config.connections.get(&*provider).and_then(|connection| Some((connection, connection.cli.as_ref()?)));
     let (connection, cli) = found.ok_or_else(|| Failure::unavailable("this provider is no longer served by a CLI"))?;
     let new = || Queue {

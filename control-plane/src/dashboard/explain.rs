@@ -12,6 +12,7 @@ use turnout_wire::{Operation, Request};
 
 use crate::api::{Body, Query, Refusal, Visitor};
 use crate::control::Control;
+use crate::watched::Watched;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,7 +28,7 @@ pub async fn answer(
     Body(Ask { prompt }): Body<Ask>,
 ) -> Result<Json<Value>, Refusal> {
     visitor.operator(Role::Read)?;
-    let config = control.plans.borrow().config.clone();
+    let config = control.plans.current().config.clone();
     let (snapshot, live) = (&config.snapshot, control.live_for(&config));
     let mut facts = question.facts(snapshot).map_err(Refusal::invalid)?;
     if snapshot.smart_routing.mode(&facts).is_some() && !prompt.is_empty() {

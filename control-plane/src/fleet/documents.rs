@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::watched::catch_up;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -78,7 +79,7 @@ impl Following {
     /// Also returns at a poll at which `due` holds.
     pub async fn changed_or(&mut self, due: impl Fn() -> bool) {
         while self.versions.changed().await.is_ok() {
-            let version = self.versions.borrow_and_update().get(self.name).copied().unwrap_or(0);
+            let version = catch_up(&mut self.versions).get(self.name).copied().unwrap_or(0);
             if self.seen.replace(version) != Some(version) || due() {
                 return;
             }

@@ -17,6 +17,7 @@ use turnout_proto::{Seat, Tidings};
 use super::Commons;
 use crate::accounts::now_ms;
 use crate::knowledge::Knowledge;
+use crate::watched::catch_up;
 
 /// Each stream's key, and about how many entries it keeps.
 type Stream = (&'static str, u64);
@@ -106,7 +107,7 @@ impl Link {
                 tokio::select! {
                     changed = breakers.changed() => {
                         changed?;
-                        self.add(&mut entries, BREAKERS, serde_json::to_vec(&*breakers.borrow_and_update())?);
+                        self.add(&mut entries, BREAKERS, serde_json::to_vec(&catch_up(&mut breakers))?);
                     }
                     first = told.recv() => {
                         let waiting = first.into_iter().chain(std::iter::from_fn(|| told.try_recv().ok()));

@@ -12,6 +12,7 @@ use super::Documents;
 use crate::accounts::now_ms;
 use crate::control::Control;
 use crate::editing::Envoy;
+use crate::watched::catch_up;
 
 const PREFIX: &str = "plane/";
 const BEAT: Duration = Duration::from_secs(1);
@@ -55,7 +56,7 @@ async fn listen(control: Arc<Control>, mut documents: Documents, own: String, to
     let mut planes = BTreeMap::<String, Plane>::new();
     loop {
         let _ = tokio::time::timeout(BEAT, documents.versions.changed()).await;
-        let versions = documents.versions.borrow_and_update().clone();
+        let versions = catch_up(&mut documents.versions);
         planes.retain(|name, _| versions.contains_key(name));
         for (name, version) in versions.into_iter().filter(|(name, _)| name.starts_with(PREFIX) && *name != own) {
             let known = planes.get(&name);

@@ -10,6 +10,7 @@ use turnout_ledger::Document;
 use super::learned::Learned;
 use super::{Knowledge, now_ms, store};
 use crate::fleet::Documents;
+use crate::watched::Watched;
 
 const CATALOGUE: &str = "catalogue";
 const CEILINGS: &str = "ceilings";
@@ -27,7 +28,7 @@ impl Knowledge {
             loop {
                 following.changed_or(|| knowledge.catalogue_version() != offered).await;
                 offered = knowledge.catalogue_version();
-                let shared = documents.versions.borrow().get(CATALOGUE).copied().unwrap_or(0);
+                let shared = documents.versions.current().get(CATALOGUE).copied().unwrap_or(0);
                 following.acted(knowledge.exchange_catalogues(&documents, shared).await);
             }
         });

@@ -16,6 +16,7 @@ use crate::accounts::now_ms;
 use crate::control::Control;
 use crate::plan::Plan;
 use crate::probes;
+use crate::watched::{Watched, catch_up};
 
 /// More questions than this at once are not asked. Nobody waits in shadow mode, so nothing else would bound them.
 const MOST_AT_ONCE: usize = 64;
@@ -81,7 +82,7 @@ impl Seat {
         }
         match snapshot.providers.get(provider).filter(|_| self.listed) {
             Some(it) if !it.enabled || it.drained || it.by_cli => Err("provider_unavailable"),
-            Some(it) if !it.serves_network(snapshot.network.or(control.readings.borrow().network)) => {
+            Some(it) if !it.serves_network(snapshot.network.or(control.readings.current().network)) => {
                 Err("wrong_network")
             }
             _ => Ok(()),
@@ -215,7 +216,7 @@ impl Seat {
 
 /// Gives its opinion as soon as it has one, and then keeps the books, whether or not the filter is still waiting.
 pub async fn consult(control: Arc<Control>, asked: Consultation, reply: oneshot::Sender<Opinion>) {
-    let plan = control.plans.borrow().clone();
+    let plan = control.plans.current();
     let Some(seat) = Seat::of(&plan, asked.advisor) else { return };
     let heard = seat.hear(&control, &plan, &asked).await;
     let hearing = heard.clone().unwrap_or_else(Hearing::failed);
@@ -235,7 +236,7 @@ pub async fn consult(control: Arc<Control>, asked: Consultation, reply: oneshot:
 pub async fn keep_warm(control: Arc<Control>) {
     let (mut plans, mut readings, mut warmed) = (control.plans.clone(), control.readings.clone(), None);
     loop {
-        let plan = plans.borrow_and_update().clone();
+        let plan = catch_up(&mut plans);
         let version = Some(plan.config.snapshot.version.clone());
         if let Some(seat) = Seat::of(&plan, Advisor::Shadow).filter(|_| warmed != version)
             && seat.check(&control, &plan, None).is_ok()

@@ -7,12 +7,13 @@ use turnout_routing::Experiences;
 use super::{Smart, TICK};
 use crate::accounts::now_ms;
 use crate::fleet::Documents;
+use crate::watched::Watched;
 
 const EXPERIENCE: &str = "experience";
 
 impl Smart {
     pub(super) async fn share(self: Arc<Self>, documents: Documents) {
-        let (mut following, saved) = (documents.follow(EXPERIENCE), self.pushed.borrow().clone());
+        let (mut following, saved) = (documents.follow(EXPERIENCE), self.pushed.current());
         loop {
             following.changed_or(|| self.memory().unshared.iter().flatten().next().is_some()).await;
             let lessons = self.memory().unshared.clone().unwrap_or_default();

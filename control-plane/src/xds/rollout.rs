@@ -26,6 +26,7 @@ use super::{clusters, listeners, routes};
 use crate::control::Control;
 use crate::envoy::Release;
 use crate::plan::Topology;
+use crate::watched::catch_up;
 
 /// How often an idle rollout looks for clusters to retire, and tries a refused push again.
 const REVISIT: Duration = Duration::from_secs(10);
@@ -86,7 +87,7 @@ impl Rollout<'_> {
         let mut reached = 0;
         self.held = held::from_version(self.stream.subscription::<Cluster>().await?);
         loop {
-            let topology = plans.borrow_and_update().topology.clone();
+            let topology = catch_up(&mut plans).topology.clone();
             let retiring = self.held.values().any(|held| held.retires.is_some_and(|at| at <= Instant::now()));
             if topology.revision != reached || retiring {
                 match self.reach(&topology).await.map_err(anyhow::Error::downcast::<Refused>) {

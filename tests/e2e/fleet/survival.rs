@@ -32,7 +32,7 @@ impl Load {
             let (ids, stop) = (load.ids.clone(), load.stop.subscribe());
             load.callers.spawn(async move {
                 let mut pace = tokio::time::interval(Duration::from_millis(20));
-                while !*stop.borrow() {
+                while !stop.has_changed().unwrap_or(true) {
                     let reply = call.clone().send().await.ok();
                     assert!(!reply.is_stream() || reply.completed(), "{reply:?}");
                     ids.lock().unwrap().push(request_id(&reply));

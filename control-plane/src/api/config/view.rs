@@ -11,6 +11,7 @@ use turnout_routing::{Class, Complexity, Live, Network, Provider, Question, Rout
 
 use crate::accounts::Operator;
 use crate::control::Control;
+use crate::watched::Watched;
 
 const CLASSES: [Class; 2] = [Class::Foreground, Class::Background];
 
@@ -32,7 +33,7 @@ pub async fn whole(
     let describe = control.editing.with(move |editor| {
         let (config, rollout) = (shared.knowledge.enrich(&config), shared.rollout());
         let (snapshot, live) = (&*config.snapshot, shared.live_for(&config));
-        let (documents, reachable) = (json!(shown.documents()), shared.readings.borrow().reachable.clone());
+        let (documents, reachable) = (json!(shown.documents()), shared.readings.current().reachable.clone());
         let written = &documents["routing"];
         let works = |it: &&Arc<Provider>| it.enabled && !lacks_key(it, &live) && reachable.get(&it.id) != Some(&false);
         let provider = |it: &Arc<Provider>| provider(it, &written["providers"][&*it.id], reachable.get(&it.id), &live);
