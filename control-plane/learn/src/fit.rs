@@ -1,5 +1,6 @@
 //! One linear head, fitted with an L2 penalty by stochastic dual coordinate ascent. It has no learning rate to tune.
 
+use rayon::prelude::*;
 use turnout_signals::{BUCKETS, Features, MEASURE_SLOTS, sigmoid};
 
 const EPOCHS: usize = 30;
@@ -62,7 +63,8 @@ pub fn fit_calibrated(examples: &[Example<'_>], hints: &[Example<'_>], penalty: 
         let kept: Vec<_> = kept.map(|(_, example)| example).chain(hints).copied().collect();
         fit(zeros(), &kept, Loss::Logistic, penalty)
     };
-    let folds: Vec<_> = (0..CALIBRATION_FOLDS).map(without).collect();
+    let mut folds: Vec<_> = (0..=CALIBRATION_FOLDS).into_par_iter().map(without).collect();
+    let with_all = folds.pop().unwrap_or_default();
     let margin = |(example, weights): (&Example<'_>, &Vec<f32>)| {
         output(weights, example.features) * (2.0 * example.target - 1.0)
     };
@@ -70,5 +72,5 @@ pub fn fit_calibrated(examples: &[Example<'_>], hints: &[Example<'_>], penalty: 
     let surprise = |scale: &f32| margins.iter().map(|margin| (-margin * scale).exp().ln_1p()).sum::<f32>();
     let scales = (5..=60u8).map(|tenths| f32::from(tenths) / 10.0);
     let scale = scales.min_by(|a, b| surprise(a).total_cmp(&surprise(b))).unwrap_or(1.0);
-    without(CALIBRATION_FOLDS).into_iter().map(|weight| weight * scale).collect()
+    with_all.into_iter().map(|weight| weight * scale).collect()
 }

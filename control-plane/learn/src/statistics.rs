@@ -38,11 +38,18 @@ impl fmt::Display for Estimate {
 pub(crate) fn resample<T: Copy>(cases: &[T], seed: u64, statistic: impl Fn(&[T]) -> f64) -> Vec<f64> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut draw = || {
-        let mut copies = vec![0; cases.len()];
+        let (mut copies, mut ends) = (vec![0; cases.len()], vec![0; cases.len() + 1]);
         (0..cases.len()).for_each(|_| copies[random.usize(..cases.len())] += 1);
-        cases.iter().zip(copies).flat_map(|(case, copies)| std::iter::repeat_n(*case, copies)).collect::<Vec<_>>()
+        // A loop over each case's copies would be mispredicted at every case. So count the cases that end at each place.
+        copies.into_iter().scan(0, running_sum).for_each(|end| ends[end] += 1);
+        ends[..cases.len()].iter().copied().scan(0, running_sum).map(|index| cases[index]).collect::<Vec<_>>()
     };
     (0..RESAMPLES).map(|_| statistic(&draw())).collect()
+}
+
+fn running_sum(sum: &mut usize, count: usize) -> Option<usize> {
+    *sum += count;
+    Some(*sum)
 }
 
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
