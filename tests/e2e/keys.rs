@@ -30,7 +30,7 @@ pub fn assert_budget_spent(reply: &Reply) {
 
 /// How many calls are served, one after another, before one is refused; and the refusal.
 async fn served_until_refused(call: &Call) -> (usize, Reply) {
-    for served in 0..2000 {
+    for served in 0..1000 {
         let reply = call.clone().send().await;
         if reply.status != 200 {
             return (served, reply);
@@ -126,31 +126,29 @@ async fn a_spent_budget_refuses_calls_and_survives_a_restart() {
 }
 
 #[tokio::test]
-async fn small_charges_to_a_large_budget_all_count_and_a_large_one_stops_every_worker_at_once() {
+async fn small_charges_to_a_large_budget_all_count_and_every_worker_sees_a_large_one_at_once() {
     let alpha = Provider::start("alpha", Wire::Chat);
-    let keys = [("steady", "budget: { usd: 1.2, per: month }"), ("sudden", "budget: { usd: 100, per: month }")];
+    let keys = [("team", "budget: { usd: 100, per: month }")];
     let mut router = with_keys(&priced_routing(&[&alpha]), "", &keys).separate().workers(2).start().await;
     // Two open connections are on two workers.
-    let calls = |token| [(); 2].map(|()| Call::on(&client(), &router.url(), Wire::Chat).bearer(token));
-    let ([first, second], sudden) = (calls("token-steady"), calls("token-sudden"));
+    let [first, second] = [(); 2].map(|()| Call::on(&client(), &router.url(), Wire::Chat).bearer("token-team"));
     // Envoy is left to count by itself.
     router.kill_control_plane();
 
     for call in [&first, &second].repeat(50) {
         call.clone().send().await.ok();
     }
-    let (served, refusal) = served_until_refused(&first).await;
-    assert_budget_spent(&refusal);
-    assert_eq!(100 + served, (1.2 / CALL_USD).round() as usize);
+    eventually("their reports", async || router.admin().stat("turnout.queued_reports").await == 100).await;
+    second.clone().send().await.ok();
 
-    for call in sudden.iter().cycle().take(10) {
-        call.clone().send().await.ok();
-    }
-    alpha.set_usage(Usage { output: 1 << 40, ..Usage::DEFAULT });
-    sudden[0].clone().send().await.ok();
-    for call in sudden.iter().rev() {
-        assert_budget_spent(&call.clone().send().await);
-    }
+    // At $10 for a million, this leaves enough for two and a half calls.
+    let left_usd = 100.0 - (101.0 + 1.0 + 2.5) * CALL_USD;
+    alpha.set_usage(Usage { output: Usage::DEFAULT.output + (left_usd * 1e5).round() as u64, ..Usage::DEFAULT });
+    first.send().await.ok();
+    alpha.set_usage(Usage::DEFAULT);
+    let (served, refusal) = served_until_refused(&second).await;
+    assert_budget_spent(&refusal);
+    assert_eq!(served, 3);
 }
 
 #[tokio::test]
