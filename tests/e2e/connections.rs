@@ -1,6 +1,7 @@
 //! How Envoy reaches providers and is reached: TLS, HTTP/2, DNS and proxies.
 
 use reqwest::Version;
+use serde_json::json;
 use turnout_tests::*;
 
 use crate::fallback::routing_with;
@@ -82,4 +83,47 @@ async fn the_main_port_and_the_channel_to_envoy_take_certificates() {
     });
     assert_eq!(reply.await.text(), alpha.text());
     assert!(router.call(Wire::Chat).try_open().await.is_err());
+}
+
+#[tokio::test]
+async fn a_connection_that_is_dropped_at_once_is_tried_once_more_at_no_cost_to_the_key_or_the_breaker() {
+    // With the shorter timeout, the attempt goes through the internal listener.
+    for timeout in ["timeout_ms: 3600000", "timeout_ms: 20000"] {
+        let (alpha, beta) = (Provider::start("alpha", Wire::Chat), Provider::start("beta", Wire::Chat));
+        let routing = routing(&[&alpha, &beta]).replace(&alpha.yaml(), &alpha.yaml_with(timeout))
+            + "breakers: { cooldown_ms: 3600000 }\nprobes: { interval_ms: 86400000 }\n";
+        let router = Router::start(&routing, &chain(&[&alpha, &beta])).await;
+        for call in [router.call(Wire::Chat), router.call(Wire::Chat).streamed()].iter().cycle().take(6) {
+            alpha.fail_next(1, Fault::Reset(At::BeforeHeaders));
+            let reply = call.clone().send().await.ok();
+            assert_eq!((reply.served_by(), reply.attempts()), ("alpha/alpha-high", 2));
+            let dropped = &router.call_row(&reply).await["attempt_trail"]["attempts"][0];
+            assert_eq!(json!([dropped["error"], dropped["tokens"]]), json!(["network_error", null]));
+        }
+
+        alpha.fail_next(1, Fault::Silence(At::BeforeHeaders));
+        let waiting = tokio::spawn(router.call(Wire::Chat).send());
+        eventually("the provider to be asked", async || alpha.open_replies() == 1).await;
+        waiting.abort();
+        let usage = crate::ledger::usage_of(&router, 7, "model").await;
+        assert_eq!(usage["totals"]["estimated_attempts"], 1, "a caller that hangs up is still charged");
+
+        // The breaker opens at the second failure that counts.
+        alpha.fail(Fault::Reset(At::BeforeHeaders));
+        for attempts in [3, 3, 1] {
+            let reply = router.call(Wire::Chat).send().await.ok();
+            assert_eq!((reply.served_by(), reply.attempts()), ("beta/beta-high", attempts));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_provider_with_no_fallback_outlives_a_dropped_connection() {
+    let alpha = Provider::start("alpha", Wire::Chat);
+    let router = Router::start(&routing(&[&alpha]), "").await;
+    for (drops, status) in [(1, 200), (2, 502)] {
+        alpha.fail_next(drops, Fault::Reset(At::BeforeHeaders));
+        let reply = router.call(Wire::Chat).send().await;
+        assert_eq!((reply.status, reply.attempts()), (status, 2));
+    }
 }

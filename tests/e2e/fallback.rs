@@ -38,7 +38,6 @@ async fn a_failure_before_the_first_content_falls_back_unseen() {
             Fault::Status(503),
             Fault::ContextOverflow,
             Fault::Empty,
-            Fault::Reset(At::BeforeHeaders),
             Fault::Reset(At::AfterPreamble),
             Fault::ErrorEvent(At::AfterPreamble),
             Fault::Cut(At::AfterPreamble),
@@ -216,10 +215,10 @@ async fn each_provider_has_its_own_timeout_which_runs_to_the_first_content() {
 #[tokio::test]
 async fn retry_on_and_same_provider_retries_tell_a_timeout_from_a_reset() {
     let (alpha, beta) = (Provider::start("alpha", Wire::Chat), Provider::start("beta", Wire::Chat));
-    let fallback = chain(&[&alpha, &beta]) + "retry_on: [network_error]\nsame_provider_retries: 1\n";
+    let fallback = chain(&[&alpha, &beta]) + "retry_on: [network_error]\nsame_provider_retries: 2\n";
     let router =
         Router::start(&routing_with(&[(&alpha, "timeout_ms: 2000"), (&beta, "timeout_ms: 2000")]), &fallback).await;
-    for (resets, served_by) in [(1, "alpha/alpha-high"), (2, "beta/beta-high")] {
+    for (resets, served_by) in [(2, "alpha/alpha-high"), (3, "beta/beta-high")] {
         alpha.fail_next(resets, Fault::Reset(At::BeforeHeaders));
         let reply = router.call(Wire::Chat).send().await.ok();
         assert_eq!((reply.served_by(), reply.attempts()), (served_by, resets + 1));
@@ -253,7 +252,7 @@ async fn an_informational_response_does_not_end_the_chain() {
     beta.fail(Fault::Reset(At::BeforeHeaders));
     gamma.fail(Fault::Informational(103));
     let reply = router.call(Wire::Chat).streamed().send().await.ok();
-    assert_eq!((reply.served_by(), reply.attempts(), reply.text()), ("gamma/gamma-high", 3, gamma.text()));
+    assert_eq!((reply.served_by(), reply.attempts(), reply.text()), ("gamma/gamma-high", 4, gamma.text()));
     assert!(!gamma.last_request().mentions(&alpha.key()));
     router.assert_vm_never_restarted().await;
 }

@@ -67,6 +67,17 @@ async fn answers_on_every_wire_plain_and_streamed() {
     router.assert_vm_never_restarted().await;
 }
 
+/// The server closes its connection after a stream, without saying that it will.
+#[tokio::test]
+async fn a_call_that_follows_a_stream_at_once_is_answered() {
+    let model = Model::start().await;
+    let router = Router::start(&model.routing(&[]), "").await;
+    let call = router.call(Wire::Chat).ask("Hi").set("max_tokens", 1).streamed();
+    for _ in 0..100 {
+        assert!(call.clone().send().await.ok().completed());
+    }
+}
+
 #[tokio::test]
 async fn its_context_overflow_is_restated_in_the_callers_dialect() {
     let model = Model::start().await;

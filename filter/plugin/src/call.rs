@@ -157,7 +157,7 @@ impl Call {
     fn hand_to_router(&mut self, front: u32) {
         self.front = Some(front);
         self.point_at_next_cluster();
-        let each = 1 + usize::from(self.state.snapshot.fallback.same_provider_retries);
+        let each = 1 + self.walk().most_retries();
         let attempts =
             self.order.decision.folded.map_or_else(|| self.walk().most_attempts(), |it| it.credentials * each);
         let (retries, timeout) = (attempts.saturating_sub(1), self.longest_timeout_ms);

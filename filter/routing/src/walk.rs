@@ -43,6 +43,12 @@ impl Walk<'_> {
         }
     }
 
+    /// The attempt to make when a connection was dropped at once, which says nothing about the provider: a server may
+    /// close a connection that it had kept open just as the request goes out on it. `None` if it has happened before.
+    pub fn after_drop(&self, step: Step) -> Option<Step> {
+        (step.retries == 0).then_some(Step { retries: 1, ..step })
+    }
+
     /// The first attempt on the candidate after this one.
     pub fn past(&self, step: Step) -> Option<Step> {
         (step.position + 1 < self.chain.len()).then(|| Step { position: step.position + 1, ..Step::default() })
@@ -50,7 +56,11 @@ impl Walk<'_> {
 
     /// No walk makes more attempts than this.
     pub fn most_attempts(&self) -> usize {
-        let retries = usize::from(self.policy.same_provider_retries);
-        self.chain.iter().map(|candidate| candidate.slots.len().max(1) + retries).sum()
+        self.chain.iter().map(|candidate| candidate.slots.len().max(1) + self.most_retries()).sum()
+    }
+
+    /// Of one candidate.
+    pub fn most_retries(&self) -> usize {
+        self.policy.same_provider_retries.max(1).into()
     }
 }

@@ -15,6 +15,8 @@ use crate::host;
 
 /// Envoy's timers and the plugin's clock disagree by a little.
 const TIMER_SLACK_MS: u64 = 50;
+/// A connection that the provider had already closed shows it within a round trip.
+const DROPPED_WITHIN_MS: u64 = 2000;
 /// A shorter key is a placeholder such as `none`, and removing it would only damage a message.
 const SHORTEST_SECRET: usize = 8;
 
@@ -62,7 +64,13 @@ impl Call {
 
     fn leave_attempt(&mut self, mut failure: Failure, reached: bool) {
         let Stage::Flying(mut flight) = replace(&mut self.stage, Stage::Answered) else { return };
-        self.land(&flight, Some(failure.class), reached, host::now_ms());
+        let now = host::now_ms();
+        let dropped = reached
+            && failure.class == FailureClass::NetworkError
+            && matches!(flight.progress, Progress::Asked(_))
+            && now.saturating_sub(flight.started_ms) < DROPPED_WITHIN_MS;
+        let again = self.walk().after_drop(flight.leg.step).filter(|_| dropped);
+        self.land(&flight, Some(failure.class), reached && again.is_none(), now);
         let mut headers = match &mut flight.progress {
             Progress::Held { headers, .. } => take(headers),
             _ => Headers::default(),
@@ -76,9 +84,11 @@ impl Call {
                 failure.body = String::from_utf8_lossy(&failure.body).replace(key, "[redacted]").into_bytes();
             }
         }
-        self.note_failure(&flight, &failure, &headers);
-        self.unfold();
-        let next = self.walk().after(flight.leg.step, failure.class);
+        let next = again.or_else(|| {
+            self.note_failure(&flight, &failure, &headers);
+            self.unfold();
+            self.walk().after(flight.leg.step, failure.class)
+        });
         self.last_failure = Some(Failed { candidate: flight.leg.candidate, failure, headers });
         self.queue(next);
         self.point_at_next_cluster();

@@ -103,14 +103,19 @@ proptest! {
         facts in facts(),
         retry_on in subsequence(FailureClass::ALL.to_vec(), 0..=9),
         same_provider_retries in 0..3u8,
-        failures in prop::collection::vec(select(FailureClass::ALL.to_vec()), 40),
+        failures in prop::collection::vec((select(FailureClass::ALL.to_vec()), any::<bool>()), 40),
     ) {
         let snapshot = &SNAPSHOTS[which];
         let chain = decide(snapshot, &Live::assumed(snapshot), &facts).chain;
         let policy = Fallback { retry_on: retry_on.into_iter().collect(), same_provider_retries, ..Fallback::default() };
         let walk = Walk { chain: &chain, policy: &policy };
         let (mut step, mut attempts) = (Step::default(), 1);
-        for class in failures {
+        for (class, dropped) in failures {
+            if let Some(again) = walk.after_drop(step).filter(|_| dropped) {
+                (step, attempts) = (again, attempts + 1);
+                prop_assert!(attempts <= walk.most_attempts());
+                continue;
+            }
             let listed = policy.retry_on.contains(&class) && !class.blames_caller();
             let Some(next) = walk.after(step, class) else {
                 prop_assert!(!listed || step.position + 1 >= chain.len());
