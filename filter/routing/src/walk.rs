@@ -46,7 +46,7 @@ impl Walk<'_> {
     /// The attempt to make when a connection was dropped at once, which says nothing about the provider: a server may
     /// close a connection that it had kept open just as the request goes out on it. `None` if it has happened before.
     pub fn after_drop(&self, step: Step) -> Option<Step> {
-        (step.retries == 0).then_some(Step { retries: 1, ..step })
+        (step.position < self.chain.len() && step.retries == 0).then_some(Step { retries: 1, ..step })
     }
 
     /// The first attempt on the candidate after this one.
