@@ -16,6 +16,11 @@ fn apply(text: &str, patch: &serde_yaml::Value) -> Result<String, crate::Error> 
 }
 
 #[test]
+fn a_block_of_text_that_ends_the_file_gains_no_line_break_from_what_follows_it() {
+    assert_eq!(patched("a: |\n  text", "b: 7"), "a: text\nb: 7");
+}
+
+#[test]
 fn a_one_field_patch_changes_that_field_alone_whatever_the_line_ends() {
     for (change, old, new) in [
         ("providers: {acme: {models: {small: a-nano}}}", "small:  a-mini ", "small:  a-nano "),
