@@ -6,6 +6,8 @@ use crate::error::problem;
 use crate::{Error, path, yaml};
 
 const MAX_DEPTH: usize = 32;
+/// The loader ends a line at these, as YAML 1.1 does, and the reader of the layout does not.
+const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 /// The text with the patch applied and what it then means, unless nothing changes. The patch is over `have`, the
 /// expanded text, so it changes only what it names.
@@ -25,6 +27,15 @@ pub(crate) fn apply(
     let want = merge(have.clone(), patch);
     if path::differences(have, &want).is_empty() {
         return Ok(None);
+    }
+    let depends_on_them =
+        |_: &usize| !turnout_config::expand(file, &text.replace(OLD_BREAKS, " ")).is_ok_and(|it| it == *have);
+    if let Some(at) = text.find(OLD_BREAKS).filter(depends_on_them) {
+        let line = text[..at].split('\n').count();
+        let reason = format!(
+            "line {line} has a Unicode line break (U+0085, U+2028 or U+2029); remove it, or push the whole file instead"
+        );
+        return Err(problem(file, &[], &reason));
     }
     let reason = "the patch cannot be applied in place, or passes the size limit; push the whole file instead";
     let text = yaml::rewrite(file, text, have, &want).ok_or_else(|| problem(file, &[], reason))?;

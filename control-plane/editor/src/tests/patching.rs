@@ -16,6 +16,17 @@ fn apply(text: &str, patch: &serde_yaml::Value) -> Result<String, crate::Error> 
 }
 
 #[test]
+fn a_file_that_depends_on_a_unicode_line_break_is_refused_and_keeps_its_comments() {
+    for line_break in ['\u{85}', '\u{2028}', '\u{2029}'] {
+        let patch = serde_yaml::from_str("c: 3").unwrap();
+        let refusal = apply(&format!("a:{line_break}b: 2 # kept\n"), &patch).unwrap_err().to_string();
+        assert!(refusal.contains("line 1 has a Unicode line break"), "{refusal}");
+        let harmless = format!("a: 1 # kept{line_break}\nb: 2\n");
+        assert_eq!(apply(&harmless, &patch).unwrap(), harmless + "c: 3\n");
+    }
+}
+
+#[test]
 fn a_block_of_text_that_ends_the_file_gains_no_line_break_from_what_follows_it() {
     assert_eq!(patched("a: |\n  text", "b: 7"), "a: text\nb: 7");
 }
