@@ -28,9 +28,7 @@ pub(crate) fn apply(
     if path::differences(have, &want).is_empty() {
         return Ok(None);
     }
-    let depends_on_them =
-        |_: &usize| !turnout_config::expand(file, &text.replace(OLD_BREAKS, " ")).is_ok_and(|it| it == *have);
-    if let Some(at) = text.find(OLD_BREAKS).filter(depends_on_them) {
+    if let Some(at) = text.find(OLD_BREAKS) {
         let line = text[..at].split('\n').count();
         let reason = format!(
             "line {line} has a Unicode line break (U+0085, U+2028 or U+2029); remove it, or push the whole file instead"

@@ -16,14 +16,19 @@ fn apply(text: &str, patch: &serde_yaml::Value) -> Result<String, crate::Error> 
 }
 
 #[test]
-fn a_file_that_depends_on_a_unicode_line_break_is_refused_and_keeps_its_comments() {
+fn a_unicode_line_break_is_named_and_costs_no_comment() {
     for line_break in ['\u{85}', '\u{2028}', '\u{2029}'] {
         let patch = serde_yaml::from_str("c: 3").unwrap();
         let refusal = apply(&format!("a:{line_break}b: 2 # kept\n"), &patch).unwrap_err().to_string();
         assert!(refusal.contains("line 1 has a Unicode line break"), "{refusal}");
-        let harmless = format!("a: 1 # kept{line_break}\nb: 2\n");
-        assert_eq!(apply(&harmless, &patch).unwrap(), harmless + "c: 3\n");
     }
+}
+
+#[test]
+fn a_patch_that_would_take_other_lines_with_it_is_refused() {
+    let text = "a:\n >-\n one: two\n  three: {' four\nb: 2 # kept\n";
+    let refusal = apply(text, &serde_yaml::from_str("a: {c: 3}").unwrap()).unwrap_err().to_string();
+    assert!(refusal.contains("cannot be applied in place"), "{refusal}");
 }
 
 #[test]

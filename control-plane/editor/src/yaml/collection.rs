@@ -29,6 +29,8 @@ impl<'a> Round<'a> {
     pub fn mend_map(&mut self, spot: Spot<'a>, entries: &'a [Entry], old: &Mapping, new: &Mapping) -> Option<()> {
         let own: HashSet<&str> = entries.iter().map(|entry| &*entry.key).collect();
         let is_own = |key: &Value| key.as_str().is_some_and(|key| own.contains(key));
+        let unseen = |key: &Value| key.is_string() && !is_own(key);
+        self.misread |= !own.contains(MERGE) && (entries.len() != old.len() || old.keys().any(unseen));
         // A merged key cannot be unset. The merge goes, and the next round writes out what else it gave.
         let keeps_merge = old.keys().all(|key| is_own(key) || new.contains_key(key));
         let stays = |entry: &Entry| match &*entry.key {

@@ -46,8 +46,11 @@ fn round(text: &str, have: &Value, want: &Value) -> Option<String> {
     // An alias whose anchor goes must be written out, which may take further anchors away.
     let mut lost = HashSet::new();
     loop {
-        let mut round = Round { source: &source, splices: Vec::new(), lost: lost.clone() };
+        let mut round = Round { source: &source, splices: Vec::new(), lost: lost.clone(), misread: false };
         round.mend(Spot { node: root, entry: None, in_flow: false }, have, want);
+        if round.misread {
+            return None;
+        }
         if round.lost.len() == lost.len() {
             return splice(text, round.splices);
         }
@@ -60,6 +63,8 @@ pub(super) struct Round<'a> {
     pub splices: Vec<Splice>,
     /// The anchors that the splices take away.
     lost: HashSet<&'a str>,
+    /// The layout's reader and the loader disagree on what is there, so a splice could take lines that it should not.
+    pub misread: bool,
 }
 
 /// A value, and what it stands in.
@@ -86,6 +91,7 @@ impl<'a> Round<'a> {
             {
                 self.override_alias(spot.node, name, old, new);
             }
+            (Shape::Scalar, Value::Mapping(_) | Value::Sequence(_), _) => self.misread = true,
             _ => self.replace(spot, want),
         }
     }
