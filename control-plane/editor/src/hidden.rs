@@ -137,15 +137,15 @@ impl Hidden {
 fn secrets(text: &str) -> Vec<Written> {
     let source = Source::parse(text);
     let Some(root) = &source.root else { return Vec::new() };
-    let mut search = Search { source: &source, anchors: HashMap::new(), path: Path::new(), found: BTreeMap::new() };
+    let mut search = Search { source: &source, anchors: BTreeMap::new(), path: Path::new(), found: BTreeMap::new() };
     search.walk(root, false);
     search.found.into_values().collect()
 }
 
 struct Search<'a> {
     source: &'a Source<'a>,
-    /// Each with whether it stands in brackets.
-    anchors: HashMap<&'a str, (&'a Node, bool)>,
+    /// By name and start, since a name can be given again. Each with whether it stands in brackets.
+    anchors: BTreeMap<(&'a str, usize), (&'a Node, bool)>,
     path: Path,
     /// By where they start.
     found: BTreeMap<usize, Written>,
@@ -156,8 +156,8 @@ impl<'a> Search<'a> {
         let flow = self.source.is_flow(node) || in_flow;
         match &node.shape {
             Shape::Scalar => self.note(node, in_flow),
-            Shape::Alias(name) => {
-                if let Some(&(anchored, in_flow)) = self.anchors.get(&**name) {
+            Shape::Alias(_) => {
+                if let Some((anchored, in_flow)) = self.aliased(node) {
                     self.walk(anchored, in_flow);
                 }
             }
@@ -169,13 +169,18 @@ impl<'a> Search<'a> {
                 items.iter().enumerate().for_each(|(index, item)| self.enter(index.to_string(), &item.value, flow));
             }
         }
-        // An anchor is known only once it has ended, so no alias leads into itself.
-        self.anchors.extend(node.anchor.as_deref().map(|name| (name, (node, in_flow))));
+        self.anchors.extend(node.anchor.as_deref().map(|name| ((name, node.start), (node, in_flow))));
+    }
+
+    /// The last anchor of its name to have ended before it, so no alias leads into itself.
+    fn aliased(&self, alias: &'a Node) -> Option<(&'a Node, bool)> {
+        let Shape::Alias(name) = &alias.shape else { return None };
+        let earlier = self.anchors.range((&**name, 0)..(&**name, alias.start));
+        earlier.map(|(_, anchored)| *anchored).rfind(|(node, _)| node.span.end <= alias.start)
     }
 
     fn merge(&mut self, node: &'a Node, in_flow: bool) {
-        let aliased = if let Shape::Alias(name) = &node.shape { self.anchors.get(&**name).copied() } else { None };
-        let (node, in_flow) = aliased.unwrap_or((node, in_flow));
+        let (node, in_flow) = self.aliased(node).unwrap_or((node, in_flow));
         match &node.shape {
             Shape::List(maps) => {
                 maps.iter().for_each(|map| self.walk(&map.value, in_flow || self.source.is_flow(node)))

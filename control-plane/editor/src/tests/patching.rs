@@ -32,8 +32,9 @@ fn a_patch_that_would_take_other_lines_with_it_is_refused() {
 }
 
 #[test]
-fn a_block_of_text_that_ends_the_file_gains_no_line_break_from_what_follows_it() {
+fn a_block_of_text_at_the_files_end_keeps_its_value() {
     assert_eq!(patched("a: |\n  text", "b: 7"), "a: text\nb: 7");
+    assert_eq!(patched("a: | # kept\n  text\nb: 7", "b: null"), "a: | # kept\n  text\n");
 }
 
 #[test]

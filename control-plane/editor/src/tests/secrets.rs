@@ -79,3 +79,11 @@ fn a_file_without_anchors_is_patched_just_as_one_with_them() {
         assert!(without == with && without != plain && !without.contains("<hidden"), "{without}{with}");
     }
 }
+
+#[test]
+fn the_search_for_secrets_ends_when_aliases_could_lead_in_a_circle() {
+    let routing =
+        "x-one: &a org-secret\nx-two: &b { x-org: *a }\nx-three: &a [*b]\nproviders: { acme: { headers: *b } }\n";
+    let shown = Shown::of(&turnout_config::Files { routing: routing.to_owned(), fallback: None }).files.routing;
+    assert_eq!(shown, "", "the loader refuses this file, so nothing confirms that its secrets are hidden");
+}
