@@ -30,10 +30,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(meaning(&after).map(settings), Some(settings(expected)), "{patch} gives\n{after}");
 
     // An anchor ties sections together, and in brackets they share their commas.
-    // A block of text that ends the file with no line break has to be written anew before anything can follow it.
-    if !text.contains('&') && !is_in_brackets(text) && meaning(&format!("{text}\n")).as_ref() == Some(&before) {
-        let unnamed =
-            |key: &str| before.get(key).is_some() && patch.get(key).is_none() && text.matches(key).count() == 1;
+    if !text.contains('&') && !is_in_brackets(text) {
+        // A block of text has to be written anew if it would take in the line breaks that come to follow it.
+        let stays = |value: &Value| !(value.is_string() && text.contains(['|', '>']));
+        let unnamed = |key: &str| {
+            before.get(key).is_some_and(stays) && patch.get(key).is_none() && text.matches(key).count() == 1
+        };
         for line in text.split(['\r', '\n']).filter(|line| line.split_once(':').is_some_and(|(key, _)| unnamed(key))) {
             assert!(after.contains(line), "{patch} changes {line:?}:\n{after}");
         }
