@@ -11,6 +11,24 @@ use tempfile::TempDir;
 
 use crate::{Call, Port, Process, client, eventually, eventually_some};
 
+/// Every page and tab of the dashboard.
+pub const PLACES: [&str; 14] = [
+    "usage",
+    "flow",
+    "routing",
+    "calls",
+    "judge",
+    "candidates",
+    "lanes",
+    "explain",
+    "settings",
+    "settings?tab=accounts",
+    "settings?tab=fallback",
+    "settings?tab=offload",
+    "settings?tab=smart",
+    "settings?tab=history",
+];
+
 /// The browser talks to loopback, and to nothing else.
 const FLAGS: [&str; 11] = [
     "--headless",

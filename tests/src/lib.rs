@@ -13,7 +13,7 @@ mod router;
 mod wait;
 
 pub use admin::Admin;
-pub use browser::{Browser, key};
+pub use browser::{Browser, PLACES, key};
 pub use call::{Call, body, client};
 pub use config::{chain, routing};
 pub use mcp::{Mcp, ToolReply, is_running};

@@ -6,23 +6,6 @@ use turnout_tests::*;
 use super::{ROUTES, TITLES_ACCOUNT, signed_in, title, titles_edge, two_accounts, visit};
 use crate::smart::{HARD, tiers};
 
-const PLACES: [&str; 14] = [
-    "usage",
-    "flow",
-    "routing",
-    "calls",
-    "judge",
-    "candidates",
-    "lanes",
-    "explain",
-    "settings",
-    "settings?tab=accounts",
-    "settings?tab=fallback",
-    "settings?tab=offload",
-    "settings?tab=smart",
-    "settings?tab=history",
-];
-
 /// Every page draws, fits the window, names its controls, and has at most this many elements.
 async fn assert_sound(browser: &Browser, most_elements: usize) {
     let survey = "

@@ -2,26 +2,9 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use turnout_tests::Browser;
+use turnout_tests::{Browser, PLACES};
 
 use super::Bench;
-
-const PLACES: [&str; 14] = [
-    "usage",
-    "flow",
-    "routing",
-    "calls",
-    "judge",
-    "candidates",
-    "lanes",
-    "explain",
-    "settings?tab=routes",
-    "settings?tab=accounts",
-    "settings?tab=fallback",
-    "settings?tab=offload",
-    "settings?tab=smart",
-    "settings?tab=history",
-];
 
 /// Goes to a place, if one is given. It waits in the page, so that no polling adds to the time.
 const VISIT: &str = "if (arguments[0]) {
