@@ -28,15 +28,13 @@ pub(crate) fn rewrite(file: &'static str, text: &str, have: &Value, want: &Value
         let newline = Source::newline_of(&draft);
         let unended = !draft.ends_with(BREAKS) && !draft.trim_start_matches('\u{feff}').is_empty();
         draft = round(&if unended { draft + newline } else { draft }, &have, want)?;
-        have = Cow::Owned(expand(file, &draft).ok()?);
-        if let Some(as_before) = draft.strip_suffix(newline).filter(|_| unended) {
-            // A block of text at the end may need its line break.
-            let unended = expand(file, as_before).ok()?;
-            if unended == *want || *have != *want {
-                have = Cow::Owned(unended);
-                draft.truncate(as_before.len());
-            }
+        let end = draft.strip_suffix(newline).filter(|_| unended).map_or(draft.len(), str::len);
+        have = Cow::Owned(expand(file, &draft[..end]).ok()?);
+        // A block of text at the end may need its line break.
+        if end < draft.len() && *have != *want && expand(file, &draft).ok()? == *want {
+            return Some(draft);
         }
+        draft.truncate(end);
     }
     None
 }
