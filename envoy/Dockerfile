@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f envoy/Dockerfile -t turnout .
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 RUN rustup target add wasm32-wasip1
 WORKDIR /src
 COPY . .

@@ -100,7 +100,7 @@ impl Accounts {
 
     async fn follow_spend(self) {
         let (mut today, mut recent) = (0, 0);
-        for poll in 1.. {
+        for poll in 1..=u64::MAX {
             tokio::time::sleep(SPEND_POLL).await;
             // What is known stays as it is while PostgreSQL is away, which the log has said.
             let (days, revision) =

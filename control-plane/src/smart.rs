@@ -96,7 +96,7 @@ impl Smart {
     async fn keep_up(self: Arc<Self>, plans: watch::Receiver<Arc<Plan>>) {
         // What was saved has gone on fading while the control plane was down.
         let mut aged_ms = self.pushed.current().version.cast_signed();
-        for tick in 0u64.. {
+        for tick in 0..=u64::MAX {
             let (now, pushed) = (now_ms(), self.pushed.current());
             let changed = {
                 let learned = &mut self.memory().learned;

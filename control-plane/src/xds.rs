@@ -6,6 +6,7 @@ mod clusters;
 mod extension;
 mod held;
 mod listeners;
+mod message;
 mod rollout;
 mod routes;
 

@@ -20,7 +20,8 @@ pub fn cache_folder() -> PathBuf {
 pub fn turnout_binary() -> PathBuf {
     let beside = || {
         let own = env::current_exe().expect("the running program's path");
-        own.ancestors().skip(1).take(2).map(|folder| folder.join("turnout")).find(|path| path.is_file())
+        // A test runs from <products>/build/<package>/<hash>/out.
+        own.ancestors().skip(1).take(5).map(|folder| folder.join("turnout")).find(|path| path.is_file())
     };
     env::var_os("TURNOUT_BIN").map(PathBuf::from).or_else(beside).expect("run `cargo build -p turnout` first")
 }

@@ -92,7 +92,9 @@ impl Attempt<'_> {
         };
         lane.stop().await?;
         match ended {
-            Ok(Ok(status)) => Ok(output::judge(status.code(), &stdout, &stderr, self.task, &jiff::Zoned::now())),
+            Ok(Ok(status)) => {
+                Ok(output::judge(status.code(), &stdout, &stderr, self.task, &jiff::ZonedDateTime::now()))
+            }
             Ok(Err(ending)) => Ok(ending),
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 let text = String::from_utf8_lossy(&stdout[..stdout.len().min(KEPT_BYTES)]).into_owned();

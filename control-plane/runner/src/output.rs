@@ -1,6 +1,6 @@
 //! What a lane's exit code and output say.
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use serde_json::Value;
 use turnout_dispatch::Outcome;
 
@@ -62,7 +62,7 @@ impl Ending {
     }
 }
 
-pub fn judge(code: Option<i32>, stdout: &[u8], stderr: &[u8], task: &str, now: &Zoned) -> Ending {
+pub fn judge(code: Option<i32>, stdout: &[u8], stderr: &[u8], task: &str, now: &ZonedDateTime) -> Ending {
     let (stdout, stderr) = (String::from_utf8_lossy(stdout), String::from_utf8_lossy(stderr));
     // With `--output-format json`, Claude Code wraps its answer.
     let wrapper = stdout.starts_with('{').then(|| serde_json::from_str::<Value>(&stdout).unwrap_or_default());
@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     fn judged(code: i32, stdout: &str, stderr: &str) -> Ending {
-        judge(Some(code), stdout.as_bytes(), stderr.as_bytes(), "explain the rate limit", &Zoned::default())
+        judge(Some(code), stdout.as_bytes(), stderr.as_bytes(), "explain the rate limit", &ZonedDateTime::default())
     }
 
     fn spent(stderr: &str) -> Option<(Outcome, Option<u64>)> {

@@ -3,13 +3,13 @@
 use jiff::fmt::friendly::SpanParser;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, SpanRelativeTo, Zoned};
+use jiff::{SignedDuration, SpanRelativeTo, ZonedDateTime};
 
 const LEADS: [&str; 4] = ["try again ", "retry", "resets ", "reset "];
 const FILLERS: [&str; 4] = ["in", "after", "after:", "at"];
 
 /// In milliseconds from `now`.
-pub fn stated_ms(text: &str, now: &Zoned) -> Option<u64> {
+pub fn stated_ms(text: &str, now: &ZonedDateTime) -> Option<u64> {
     let lower = text.to_ascii_lowercase();
     let mut ends = LEADS.iter().flat_map(|lead| lower.match_indices(lead)).map(|(at, lead)| at + lead.len());
     let wait = ends.find_map(|end| {
@@ -31,7 +31,7 @@ fn duration(phrase: &str) -> Option<SignedDuration> {
 }
 
 /// `3pm` or `3:05 pm`, in the zone that the next word names in brackets, or else in this machine's.
-fn until_clock(phrase: &str, next: Option<&str>, now: &Zoned) -> Option<SignedDuration> {
+fn until_clock(phrase: &str, next: Option<&str>, now: &ZonedDateTime) -> Option<SignedDuration> {
     let phrase = phrase.replace(' ', "");
     let time = ["%I:%M%P", "%I%P"].iter().find_map(|format| strtime::parse(format, &phrase).ok()?.to_time().ok())?;
     let zone = next.and_then(|word| TimeZone::get(word.strip_prefix('(')?.split(')').next()?).ok());
@@ -65,7 +65,7 @@ mod tests {
 
         #[test]
         fn any_text_is_read_without_a_panic(text in "(resets |retry|in |[0-9]{1,20}|pm|:|h|days| |\\(|İ|é|-){0,12}") {
-            assert_ne!(stated_ms(&text, &Zoned::default()), Some(0));
+            assert_ne!(stated_ms(&text, &ZonedDateTime::default()), Some(0));
         }
     }
 }

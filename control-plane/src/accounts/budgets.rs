@@ -67,13 +67,14 @@ impl Accounts {
 
 /// The start of the period that holds `now`, and of the next.
 fn edges(period: Period, now: Timestamp) -> [Timestamp; 2] {
-    let today = now.to_zoned(TimeZone::UTC).date();
+    let today = now.to_zoned_datetime(TimeZone::UTC).date();
     let (start, length) = match period {
         Period::Day => (today, 1.day()),
         Period::Week => (today - today.weekday().to_monday_zero_offset().days(), 1.week()),
         Period::Month => (today.first_of_month(), 1.month()),
     };
-    [start, start + length].map(|date| date.to_zoned(TimeZone::UTC).map_or(Timestamp::MAX, |day| day.timestamp()))
+    [start, start + length]
+        .map(|date| date.to_zoned_datetime(TimeZone::UTC).map_or(Timestamp::MAX, |day| day.timestamp()))
 }
 
 #[cfg(test)]

@@ -84,7 +84,7 @@ async fn serve(control: &Control, provider: String, request: Request) -> Result<
 /// The CLI reaches the provider's own address, by its proxy and with its CA, unless `cli.env` says otherwise.
 fn invoke(connection: &Connection, cli: &VendorCli) -> Invoke {
     let (base, upstream) = (connection.base_url.as_str().trim_end_matches('/'), &connection.upstream);
-    let root = Some(base).filter(|_| Preset::CLAUDE_CODE.base_url != Some(base));
+    let root = (Preset::CLAUDE_CODE.base_url != Some(base)).then_some(base);
     let derived = [
         ("ANTHROPIC_BASE_URL", root.map(|base| base.strip_suffix("/v1").unwrap_or(base).to_owned())),
         ("NODE_EXTRA_CA_CERTS", upstream.ca_file.as_ref().map(|path| path.display().to_string())),

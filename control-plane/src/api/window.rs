@@ -36,7 +36,7 @@ pub fn parse(
 
 /// `into_day_ms` is where in its day a bare date falls. `None` is an open edge.
 fn edge(name: &str, text: &str, into_day_ms: i64, now: Timestamp) -> Result<Option<i64>, Refusal> {
-    let utc = |time: DateTime| Some(time.to_zoned(TimeZone::UTC).ok()?.timestamp().as_millisecond());
+    let utc = |time: DateTime| Some(time.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp().as_millisecond());
     let ms = if text == "all" {
         return Ok(None);
     } else if let Ok(time) = text.parse::<Timestamp>() {
@@ -44,7 +44,7 @@ fn edge(name: &str, text: &str, into_day_ms: i64, now: Timestamp) -> Result<Opti
     } else if let Ok(date) = Date::strptime("%F", text) {
         utc(date.into()).map(|midnight| midnight + into_day_ms)
     } else if let Ok(age) = text.parse::<Span>() {
-        now.to_zoned(TimeZone::UTC).checked_sub(age.abs()).ok().and_then(|time| utc(time.datetime()))
+        now.to_zoned_datetime(TimeZone::UTC).checked_sub(age.abs()).ok().and_then(|time| utc(time.datetime()))
     } else {
         text.parse().ok().filter(|_| text.contains(':')).and_then(utc)
     };

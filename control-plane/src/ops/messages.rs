@@ -116,7 +116,7 @@ pub fn entry(Entry { version, previous_version, at, by, action, note, changes }:
     pb::HistoryEntry {
         version,
         previous_version,
-        at: Some(std::time::SystemTime::from(at).into()),
+        at: std::time::SystemTime::try_from(at).ok().map(Into::into),
         by,
         action,
         note,

@@ -19,6 +19,7 @@ use turnout_proto::names::HOP_CLUSTER;
 
 use super::bootstrap::NodeFiles;
 use super::extension::{BUFFER_BYTES, any, count, duration, http2_options, internal, socket, tls_socket, verified_tls};
+use super::message::message;
 use crate::plan::Destination;
 
 /// Envoy's default circuit breakers let only three retries run at once, and every fallback is a retry.
@@ -55,33 +56,31 @@ pub(super) fn tunnel_name(cluster: &str) -> String {
 fn reaching(name: &str, host: &str, port: u16, connect_timeout: Duration) -> Cluster {
     let mut cluster = fixed(name, socket(host, port), connect_timeout);
     let tcp_keepalive =
-        TcpKeepalive { keepalive_time: count(30), keepalive_interval: count(10), keepalive_probes: count(3) };
+        message!(TcpKeepalive { keepalive_time: count(30), keepalive_interval: count(10), keepalive_probes: count(3) });
     cluster.upstream_connection_options =
-        Some(UpstreamConnectionOptions { tcp_keepalive: Some(tcp_keepalive), ..UpstreamConnectionOptions::default() });
+        Some(message!(UpstreamConnectionOptions { tcp_keepalive: Some(tcp_keepalive) }));
     if host.parse::<IpAddr>().is_ok() {
         return cluster;
     }
     // A new cluster holds up the rollout until its name has resolved or failed to.
-    let resolver = CaresDnsResolverConfig {
-        query_timeout_seconds: Some(UInt64Value { value: 1 }),
+    let resolver = message!(CaresDnsResolverConfig {
+        query_timeout_seconds: Some(message!(UInt64Value { value: 1 })),
         query_tries: count(2),
-        ..CaresDnsResolverConfig::default()
-    };
-    let dns = DnsCluster {
+    });
+    let dns = message!(DnsCluster {
         dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
         dns_refresh_rate: duration(Duration::from_secs(30)),
-        dns_failure_refresh_rate: Some(RefreshRate {
+        dns_failure_refresh_rate: Some(message!(RefreshRate {
             base_interval: duration(Duration::from_secs(1)),
             max_interval: duration(Duration::from_secs(10)),
-        }),
-        typed_dns_resolver_config: Some(TypedExtensionConfig {
+        })),
+        typed_dns_resolver_config: Some(message!(TypedExtensionConfig {
             name: "envoy.network.dns_resolver.cares".to_owned(),
             typed_config: Some(pack_any(resolver)),
-        }),
-        ..DnsCluster::default()
-    };
+        })),
+    });
     let typed_config = Some(pack_any(dns));
-    let kind = CustomClusterType { name: "envoy.cluster.dns".to_owned(), typed_config };
+    let kind = message!(CustomClusterType { name: "envoy.cluster.dns".to_owned(), typed_config });
     cluster.cluster_discovery_type = Some(ClusterDiscoveryType::ClusterType(kind));
     // A cluster with no endpoint ends the chain. Nothing can listen on port 0, so this one fails like any other.
     cluster.load_assignment.get_or_insert_default().endpoints.push(endpoints(socket("127.0.0.1", 0), 1));
@@ -89,32 +88,29 @@ fn reaching(name: &str, host: &str, port: u16, connect_timeout: Duration) -> Clu
 }
 
 fn fixed(name: &str, address: Address, connect_timeout: Duration) -> Cluster {
-    let thresholds = circuit_breakers::Thresholds {
+    let thresholds = message!(circuit_breakers::Thresholds {
         max_connections: count(UNLIMITED),
         max_pending_requests: count(UNLIMITED),
         max_requests: count(UNLIMITED),
         max_retries: count(UNLIMITED),
-        ..circuit_breakers::Thresholds::default()
-    };
-    Cluster {
+    });
+    message!(Cluster {
         name: name.to_owned(),
         cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Static.into())),
         connect_timeout: duration(connect_timeout),
         per_connection_buffer_limit_bytes: count(BUFFER_BYTES),
-        circuit_breakers: Some(CircuitBreakers { thresholds: vec![thresholds], ..CircuitBreakers::default() }),
-        load_assignment: Some(ClusterLoadAssignment {
+        circuit_breakers: Some(message!(CircuitBreakers { thresholds: vec![thresholds] })),
+        load_assignment: Some(message!(ClusterLoadAssignment {
             cluster_name: name.to_owned(),
             endpoints: vec![endpoints(address, 0)],
-            ..ClusterLoadAssignment::default()
-        }),
-        ..Cluster::default()
-    }
+        })),
+    })
 }
 
 fn endpoints(address: Address, priority: u32) -> LocalityLbEndpoints {
-    let endpoint = HostIdentifier::Endpoint(Endpoint { address: Some(address), ..Endpoint::default() });
-    let lb_endpoints = vec![LbEndpoint { host_identifier: Some(endpoint), ..LbEndpoint::default() }];
-    LocalityLbEndpoints { lb_endpoints, priority, ..LocalityLbEndpoints::default() }
+    let endpoint = HostIdentifier::Endpoint(message!(Endpoint { address: Some(address) }));
+    let lb_endpoints = vec![message!(LbEndpoint { host_identifier: Some(endpoint) })];
+    message!(LocalityLbEndpoints { lb_endpoints, priority })
 }
 
 fn speaking(mut cluster: Cluster, mut protocol: Value) -> Cluster {

@@ -8,6 +8,8 @@ use prost_types::value::Kind;
 use serde_json::{Value, json};
 use turnout_proto::names::VM_ID;
 
+use super::message::message;
+
 /// Small buffers are what lets a slow caller slow its provider down.
 /// Most turns still fit, so Envoy need not stop and restart reading in the middle of one.
 pub const BUFFER_BYTES: u32 = 256 << 10;
@@ -37,7 +39,7 @@ pub fn any(name: &str, fields: Value) -> Any {
         _ => None,
     };
     let typed = TypedStruct { type_url: format!("type.googleapis.com/envoy.extensions.{name}"), value };
-    Any { type_url: "type.googleapis.com/xds.type.v3.TypedStruct".to_owned(), value: typed.encode_to_vec() }
+    message!(Any { type_url: "type.googleapis.com/xds.type.v3.TypedStruct".to_owned(), value: typed.encode_to_vec() })
 }
 
 fn protobuf(value: Value) -> prost_types::Value {
@@ -83,25 +85,28 @@ pub fn verified_tls(host: &str, trusted_ca: Value) -> Value {
 
 pub fn tls_socket(context: &str, fields: Value) -> TransportSocket {
     let config = any(&format!("transport_sockets.tls.v3.{context}"), fields);
-    TransportSocket { name: "tls".to_owned(), config_type: Some(transport_socket::ConfigType::TypedConfig(config)) }
+    message!(TransportSocket {
+        name: "tls".to_owned(),
+        config_type: Some(transport_socket::ConfigType::TypedConfig(config))
+    })
 }
 
 pub fn socket(host: &str, port: u16) -> Address {
     let port_specifier = Some(socket_address::PortSpecifier::PortValue(port.into()));
-    let socket = SocketAddress { address: host.to_owned(), port_specifier, ..SocketAddress::default() };
-    Address { address: Some(address::Address::SocketAddress(socket)) }
+    let socket = message!(SocketAddress { address: host.to_owned(), port_specifier });
+    message!(Address { address: Some(address::Address::SocketAddress(socket)) })
 }
 
 pub fn internal(listener: &str) -> Address {
     let name = envoy_internal_address::AddressNameSpecifier::ServerListenerName(listener.to_owned());
-    let internal = EnvoyInternalAddress { address_name_specifier: Some(name), endpoint_id: String::new() };
-    Address { address: Some(address::Address::EnvoyInternalAddress(internal)) }
+    let internal = message!(EnvoyInternalAddress { address_name_specifier: Some(name) });
+    message!(Address { address: Some(address::Address::EnvoyInternalAddress(internal)) })
 }
 
 pub fn duration(duration: std::time::Duration) -> Option<Duration> {
-    Some(Duration { seconds: duration.as_secs() as i64, nanos: duration.subsec_nanos() as i32 })
+    Some(message!(Duration { seconds: duration.as_secs() as i64, nanos: duration.subsec_nanos() as i32 }))
 }
 
 pub fn count(value: u32) -> Option<UInt32Value> {
-    Some(UInt32Value { value })
+    Some(message!(UInt32Value { value }))
 }

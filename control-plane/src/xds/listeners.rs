@@ -14,6 +14,7 @@ use super::attach::ENTRANCE;
 use super::bootstrap::NodeFiles;
 use super::clusters::tunnel_name;
 use super::extension::{BUFFER_BYTES, any, count, http2_options, plugin, socket, tls_socket, typed};
+use super::message::message;
 use super::{MainPort, routes};
 use crate::plan::Destination;
 
@@ -50,9 +51,9 @@ pub(super) fn main(port: &MainPort, files: &NodeFiles) -> Listener {
     let mut listener = listener(ENTRANCE, http(manager));
     listener.address = Some(socket(&port.address.ip().to_string(), port.address.port()));
     // With a shared port, a second router on the same address would start, and take half of the calls.
-    listener.enable_reuse_port = Some(BoolValue { value: false });
-    let exact = connection_balance_config::BalanceType::ExactBalance(connection_balance_config::ExactBalance {});
-    listener.connection_balance_config = Some(ConnectionBalanceConfig { balance_type: Some(exact) });
+    listener.enable_reuse_port = Some(message!(BoolValue { value: false }));
+    let exact = connection_balance_config::BalanceType::ExactBalance(Default::default());
+    listener.connection_balance_config = Some(message!(ConnectionBalanceConfig { balance_type: Some(exact) }));
     listener.filter_chains[0].transport_socket = port.certificate.as_ref().map(|certificate| {
         let pair = json!({ "certificate_chain": { "filename": certificate.chain }, "private_key": { "filename": certificate.key } });
         let context = json!({ "tls_certificates": [pair], "alpn_protocols": ["h2", "http/1.1"] });
@@ -114,16 +115,16 @@ fn http(mut manager: Value) -> Any {
 }
 
 fn internal(name: &str, filter: Any) -> Listener {
-    let listener_specifier = Some(ListenerSpecifier::InternalListener(InternalListenerConfig {}));
-    Listener { listener_specifier, ..listener(name, filter) }
+    let mut listener = listener(name, filter);
+    listener.listener_specifier = Some(ListenerSpecifier::InternalListener(InternalListenerConfig::default()));
+    listener
 }
 
 fn listener(name: &str, filter: Any) -> Listener {
-    let filter = Filter { name: name.to_owned(), config_type: Some(filter::ConfigType::TypedConfig(filter)) };
-    Listener {
+    let filter = message!(Filter { name: name.to_owned(), config_type: Some(filter::ConfigType::TypedConfig(filter)) });
+    message!(Listener {
         name: name.to_owned(),
         per_connection_buffer_limit_bytes: count(BUFFER_BYTES),
-        filter_chains: vec![FilterChain { filters: vec![filter], ..FilterChain::default() }],
-        ..Listener::default()
-    }
+        filter_chains: vec![message!(FilterChain { filters: vec![filter] })],
+    })
 }

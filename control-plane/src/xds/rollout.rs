@@ -22,6 +22,7 @@ use turnout_routing::Name;
 
 use super::bootstrap::NodeFiles;
 use super::held::{self, Held};
+use super::message::message;
 use super::{clusters, listeners, routes};
 use crate::control::Control;
 use crate::envoy::Release;
@@ -186,13 +187,12 @@ impl Stream {
         self.nonce += 1;
         self.accepted.remove(&type_url);
         let nonce = self.nonce.to_string();
-        let response = DiscoveryResponse {
+        let response = message!(DiscoveryResponse {
             version_info: version.unwrap_or_else(|| nonce.clone()),
             resources: resources.clone(),
             type_url: type_url.clone(),
             nonce: nonce.clone(),
-            ..DiscoveryResponse::default()
-        };
+        });
         self.outgoing.send(Ok(response)).await?;
         let answer = loop {
             let request = self.receive().await?;

@@ -16,6 +16,7 @@ use turnout_proto::names::{ADVANCE_HEADER, CONTROL_CLUSTER, CONTROL_HEADER, HOP_
 use turnout_routing::Limits;
 
 use super::extension::{any, count, duration, typed};
+use super::message::message;
 use crate::plan::Topology;
 
 pub(super) const NAME: &str = "turnout";
@@ -24,38 +25,29 @@ pub(super) const NAME: &str = "turnout";
 const BODY_BUFFER_BYTES: u64 = 2 * Limits::REQUEST_BYTES as u64;
 
 pub(super) fn table<'a>(topology: &Topology, clusters: impl Iterator<Item = &'a str>) -> RouteConfiguration {
-    let route = |headers: Vec<HeaderMatcher>, action: RouteAction| Route {
-        // The filter reads the name to learn which snapshot this worker can serve.
-        name: topology.revision.to_string(),
-        r#match: Some(RouteMatch {
-            path_specifier: Some(route_match::PathSpecifier::Prefix("/".to_owned())),
-            headers,
-            ..RouteMatch::default()
-        }),
-        request_body_buffer_limit: Some(UInt64Value { value: BODY_BUFFER_BYTES }),
-        request_headers_to_remove: vec![SCHEME_HEADER.to_owned()],
-        action: Some(route::Action::Route(RouteAction {
-            timeout: duration(Duration::ZERO),
-            idle_timeout: duration(topology.patience),
-            ..action
-        })),
-        ..Route::default()
+    let route = |headers: Vec<HeaderMatcher>, mut action: RouteAction| {
+        (action.timeout, action.idle_timeout) = (duration(Duration::ZERO), duration(topology.patience));
+        message!(Route {
+            // The filter reads the name to learn which snapshot this worker can serve.
+            name: topology.revision.to_string(),
+            r#match: Some(message!(RouteMatch {
+                path_specifier: Some(route_match::PathSpecifier::Prefix("/".to_owned())),
+                headers,
+            })),
+            request_body_buffer_limit: Some(message!(UInt64Value { value: BODY_BUFFER_BYTES })),
+            request_headers_to_remove: vec![SCHEME_HEADER.to_owned()],
+            action: Some(route::Action::Route(action)),
+        })
     };
     let control = ClusterSpecifier::Cluster(CONTROL_CLUSTER.to_owned());
     // A control plane that has just died is not known to be unhealthy yet, and the next try goes to another.
-    let retry = RetryPolicy { retry_on: "connect-failure".to_owned(), num_retries: count(2), ..RetryPolicy::default() };
-    let control = RouteAction { cluster_specifier: Some(control), retry_policy: Some(retry), ..RouteAction::default() };
+    let retry = message!(RetryPolicy { retry_on: "connect-failure".to_owned(), num_retries: count(2) });
+    let control = message!(RouteAction { cluster_specifier: Some(control), retry_policy: Some(retry) });
     let routes = vec![route(vec![present(CONTROL_HEADER)], control), route(Vec::new(), calls(clusters))];
-    RouteConfiguration {
+    message!(RouteConfiguration {
         name: NAME.to_owned(),
-        virtual_hosts: vec![VirtualHost {
-            name: NAME.to_owned(),
-            domains: vec!["*".to_owned()],
-            routes,
-            ..VirtualHost::default()
-        }],
-        ..RouteConfiguration::default()
-    }
+        virtual_hosts: vec![message!(VirtualHost { name: NAME.to_owned(), domains: vec!["*".to_owned()], routes })],
+    })
 }
 
 fn calls<'a>(clusters: impl Iterator<Item = &'a str>) -> RouteAction {
@@ -70,35 +62,32 @@ fn calls<'a>(clusters: impl Iterator<Item = &'a str>) -> RouteAction {
         "matcher_tree": { "input": { "name": "next", "typed_config": next }, "exact_match_map": { "map": choices } },
         "on_no_match": choose(HOP_CLUSTER),
     } });
-    let extension = TypedExtensionConfig {
+    let extension = message!(TypedExtensionConfig {
         name: "envoy.router.cluster_specifier_plugin.matcher".to_owned(),
         typed_config: Some(any("router.cluster_specifiers.matcher.v3.MatcherClusterSpecifier", matcher)),
-    };
-    let plugin = ClusterSpecifierPlugin { extension: Some(extension), is_optional: false };
+    });
+    let plugin = message!(ClusterSpecifierPlugin { extension: Some(extension) });
     let back_off = duration(Duration::from_millis(1));
-    RouteAction {
+    message!(RouteAction {
         cluster_specifier: Some(ClusterSpecifier::InlineClusterSpecifierPlugin(plugin)),
         // The filter sets the number of retries and the per-try timeout for each call.
-        retry_policy: Some(RetryPolicy {
+        retry_policy: Some(message!(RetryPolicy {
             retry_on: "reset,connect-failure,refused-stream,retriable-headers".to_owned(),
             retriable_headers: vec![present(ADVANCE_HEADER)],
-            retry_back_off: Some(RetryBackOff { base_interval: back_off, max_interval: back_off }),
+            retry_back_off: Some(message!(RetryBackOff { base_interval: back_off, max_interval: back_off })),
             refresh_cluster_on_retry: true,
-            ..RetryPolicy::default()
-        }),
+        })),
         // Only the filter's own redirects get this far: it treats a provider's as a failure.
-        internal_redirect_policy: Some(InternalRedirectPolicy {
+        internal_redirect_policy: Some(message!(InternalRedirectPolicy {
             max_internal_redirects: count(u32::from(u16::MAX)),
             redirect_response_codes: vec![307],
             allow_cross_scheme_redirect: true,
             response_headers_to_copy: vec![SCHEME_HEADER.to_owned()],
-            ..InternalRedirectPolicy::default()
-        }),
-        ..RouteAction::default()
-    }
+        })),
+    })
 }
 
 fn present(header: &str) -> HeaderMatcher {
     let header_match_specifier = Some(HeaderMatchSpecifier::PresentMatch(true));
-    HeaderMatcher { name: header.to_owned(), header_match_specifier, ..HeaderMatcher::default() }
+    message!(HeaderMatcher { name: header.to_owned(), header_match_specifier })
 }

@@ -1,7 +1,7 @@
 //! Some of what a provider hands out works only with the credential that made it: signed reasoning, and the ids of
 //! stored responses. These carry their issuer with them, so no Envoy has anything to remember.
 
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use turnout_wire::stable_hash;
 

@@ -1,6 +1,6 @@
 //! The report as one HTML file, with no script and nothing to fetch.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use turnout_learn::{Gains, Point, Policy, Tiers};
 
 use super::report::Report;
@@ -39,7 +39,7 @@ pub fn render(report: &Report) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width";
                 title { "turnout eval" }
-                style { (PreEscaped(STYLE)) }
+                style { (Html::from_already_escaped_const(STYLE)) }
             }
             body {
                 h1 { "turnout eval: " (report.cases) " cases" }
@@ -100,7 +100,7 @@ fn by_source(gains: &Gains) -> Vec<Series> {
     [chance].into_iter().chain(measured.map(|(name, source)| curve(name, source.pgr))).collect()
 }
 
-fn plot(across: &str, up: &str, series: &[Series]) -> Markup {
+fn plot(across: &str, up: &str, series: &[Series]) -> Html {
     let [left, top, width, height] = FRAME;
     let qualities = || series.iter().flat_map(|it| &it.points).map(|(point, _)| point.quality);
     let (lowest, highest) = (qualities().fold(0.0, f64::min), qualities().fold(1.0, f64::max));

@@ -117,7 +117,7 @@ impl Request {
     fn ask_in(&self, message: &Message) -> Option<Passage<'_>> {
         let last = Json::new(self.slice(&message.text)).as_text().filter(|_| message.has.contains(Has::USER))?;
         unwrapped(last).or_else(|| {
-            let whole = Some(Json::new(self.slice(&message.span))).filter(|_| !message.has.contains(Has::RESULT))?;
+            let whole = (!message.has.contains(Has::RESULT)).then(|| Json::new(self.slice(&message.span)))?;
             whole.get("content").records(["text"]).filter_map(|(_, [text])| unwrapped(text.as_text()?)).last()
         })
     }
