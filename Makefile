@@ -19,7 +19,7 @@ build: wasm-target
 dist: wasm-target packaging
 	rm -f dist/turnout-*
 	$(TURNOUT_CACHE)/packaging/bin/maturin build --release --out dist
-	cp $(TARGET)/wasm/wasm32-wasip1/filter/turnout_plugin.wasm dist/turnout-filter.wasm
+	cp $(TARGET)/release/turnout-filter.wasm dist
 
 demo: wasm-target envoy
 	cargo build --locked $(PROGRAMS)

@@ -53,7 +53,7 @@ impl Answer {
         self
     }
 
-    /// Never from `on_done`: there it crashes Envoy.
+    /// Never from a context that is being dropped: there it crashes Envoy.
     pub fn send(&self) {
         let _ = hostcalls::send_http_response(self.status.into(), self.headers.iter().collect(), Some(&self.body));
     }

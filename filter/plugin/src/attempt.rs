@@ -64,9 +64,10 @@ impl HttpContext for Attempt {
     }
 }
 
-impl Context for Attempt {
-    fn on_done(&mut self) -> bool {
+impl Context for Attempt {}
+
+impl Drop for Attempt {
+    fn drop(&mut self) {
         self.with_call(Call::on_attempt_ended);
-        true
     }
 }

@@ -5,6 +5,8 @@
 //! - the **feed**, a singleton that holds the stream to the control plane.
 //!
 //! The front and the attempt share a VM on each worker. Workers and the feed meet in shared data.
+//!
+//! The build removes `on_done` and `on_log`, so a context does its last work when it is dropped.
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
 #![deny(clippy::unreachable, clippy::unimplemented)]
