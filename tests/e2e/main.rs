@@ -29,6 +29,7 @@ mod own_envoy;
 mod pools;
 mod probes;
 mod replay;
+mod replies;
 mod requests;
 mod routing;
 mod routing_offload;

@@ -16,7 +16,7 @@ use proxy_wasm::hostcalls;
 use proxy_wasm::types::Action;
 use turnout_proto::names::SCHEME_HEADER;
 use turnout_proto::{self as proto, Outcome};
-use turnout_routing::{Advisor, Candidate, Decision, Facts, Refusal, Seal, Step, Walk};
+use turnout_routing::{Advisor, Candidate, Decision, Facts, Refusal, Step, Walk};
 use turnout_wire::{ApiError, FailureClass, Operation, Outbound, Prepared, Reply, ReplyPlan, Request, Usage};
 use uuid::Uuid;
 
@@ -38,7 +38,6 @@ pub struct Order {
     pub source: Option<Source>,
     pub facts: Facts,
     pub decision: Decision,
-    pub seal: Seal,
     /// Whoever serves the call becomes this conversation's seat.
     pub conversation: Option<u64>,
 }
@@ -63,8 +62,8 @@ impl Order {
 
 pub struct Call {
     state: Rc<State>,
-    record: Record,
-    order: Order,
+    record: Box<Record>,
+    order: Box<Order>,
     /// The front's context. `None` between the two halves of an internal redirect.
     front: Option<u32>,
     /// Envoy has one per-try timeout for the whole chain: the longest.
@@ -102,6 +101,8 @@ struct Flight {
     /// What translation had no place for.
     left_out: Vec<String>,
     status: u16,
+    /// What is still to come of a plain answer that states its length.
+    unread: Option<usize>,
     rate_limits: Vec<proto::Header>,
     progress: Progress,
     /// For what the reply holds.
@@ -118,7 +119,7 @@ enum Progress {
 }
 
 impl Call {
-    pub fn new(state: Rc<State>, record: Record, order: Order) -> Self {
+    pub fn new(state: Rc<State>, record: Box<Record>, order: Box<Order>) -> Self {
         let longest_timeout_ms = longest_timeout_ms(&order.decision);
         Self { state, record, order, front: None, longest_timeout_ms, stage: Stage::Answered, last_failure: None }
     }

@@ -135,19 +135,17 @@ impl Front {
         action
     }
 
-    fn answer(&mut self, mut answer: Answer, mut record: Option<Record>, size: usize, end: bool) -> Action {
+    fn answer(&mut self, mut answer: Answer, mut record: Option<Box<Record>>, size: usize, end: bool) -> Action {
         if let Some(record) = &mut record {
             record.answered(&mut answer, None);
         }
-        self.phase = Phase::Answered(record.map(Box::new));
+        self.phase = Phase::Answered(record);
         worker::hold_refusal(self.id, host::now_ms() + REFUSAL_WAIT_MS, answer);
         self.discard(size, end)
     }
 
     fn discard(&self, size: usize, end: bool) -> Action {
-        if size > 0 {
-            host::write_body(BufferType::HttpRequestBody, size, []);
-        }
+        host::write_body(BufferType::HttpRequestBody, size, []);
         if end && let Some(answer) = worker::take_refusal(self.id) {
             answer.send();
         }
@@ -212,8 +210,10 @@ impl Context for Front {
             let _ = hostcalls::resume_http_request();
         }
     }
+}
 
-    fn on_done(&mut self) -> bool {
+impl Drop for Front {
+    fn drop(&mut self) {
         worker::take_handed_over();
         match std::mem::replace(&mut self.phase, Phase::Passing) {
             Phase::Passing => {}
@@ -224,6 +224,5 @@ impl Context for Front {
                 record.into_iter().for_each(|mut record| record.file(host::now_ms()));
             }
         }
-        true
     }
 }

@@ -1,49 +1,40 @@
 //! Envoy's host calls, in the forms that the plugin uses.
 
-use std::ptr;
+mod transfer;
+
 use std::time::UNIX_EPOCH;
 
 use proxy_wasm::hostcalls;
-use proxy_wasm::types::{BufferType, LogLevel, MapType, Status};
+use proxy_wasm::types::{BufferType, LogLevel, MapType};
 
-/// A header map as Envoy lays it out. The SDK would copy each name and value out of it.
-#[expect(unsafe_code, reason = "the SDK has no call for this")]
-pub fn read_map(map: MapType) -> Vec<u8> {
-    #[link(wasm_import_module = "env")]
-    unsafe extern "C" {
-        fn proxy_get_header_map_pairs(map: MapType, data: *mut *mut u8, size: *mut usize) -> Status;
-    }
-    let (mut data, mut size) = (ptr::null_mut(), 0);
-    // SAFETY: Envoy takes exactly `size` bytes from the global allocator, fills them, and keeps no hold on them.
-    unsafe {
-        match proxy_get_header_map_pairs(map, &mut data, &mut size) {
-            Status::Ok if !data.is_null() => Vec::from_raw_parts(data, size, size),
-            _ => Vec::new(),
-        }
-    }
-}
+pub use transfer::{append_body, read_map};
 
 /// Replaces the whole map. Envoy withdraws a map once it has been let through, and the SDK then panics.
 pub fn set_headers(map: MapType, headers: Vec<(&str, &str)>) {
     let _ = hostcalls::set_map(map, headers);
 }
 
+pub fn add_header(map: MapType, name: &str, value: &str) {
+    let _ = hostcalls::add_map_value(map, name, value);
+}
+
+pub fn remove_header(map: MapType, name: &str) {
+    let _ = hostcalls::set_map_value(map, name, None);
+}
+
 pub fn read_body(buffer: BufferType, size: usize) -> Vec<u8> {
-    read_part(buffer, 0, size)
-}
-
-pub fn append_body(bytes: &mut Vec<u8>, buffer: BufferType, start: usize, size: usize) {
-    bytes.extend_from_slice(&read_part(buffer, start, size));
-}
-
-fn read_part(buffer: BufferType, start: usize, size: usize) -> Vec<u8> {
-    if size == 0 { Vec::new() } else { hostcalls::get_buffer(buffer, start, size).ok().flatten().unwrap_or_default() }
+    let mut bytes = Vec::with_capacity(size);
+    append_body(&mut bytes, buffer, 0, size);
+    bytes
 }
 
 /// Replaces the `size` bytes that Envoy holds. Envoy can only replace a prefix or append.
 pub fn write_body<'a>(buffer: BufferType, size: usize, pieces: impl IntoIterator<Item = &'a [u8]>) {
     let mut pieces = pieces.into_iter();
-    let _ = hostcalls::set_buffer(buffer, 0, size, pieces.next().unwrap_or_default());
+    let first = pieces.next().unwrap_or_default();
+    if size > 0 || !first.is_empty() {
+        let _ = hostcalls::set_buffer(buffer, 0, size, first);
+    }
     for piece in pieces {
         let _ = hostcalls::set_buffer(buffer, usize::MAX, 0, piece);
     }
@@ -59,7 +50,7 @@ pub fn set_property(name: &str, value: &str) {
 
 pub fn now_ms() -> u64 {
     let since_epoch = hostcalls::get_current_time().ok().and_then(|now| now.duration_since(UNIX_EPOCH).ok());
-    since_epoch.map_or(0, |elapsed| elapsed.as_millis() as u64)
+    since_epoch.map_or(0, |elapsed| elapsed.as_secs() * 1000 + u64::from(elapsed.subsec_millis()))
 }
 
 pub fn warn(message: &str) {

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::rc::Rc;
 
-use turnout_routing::{Demand, Facts, Limits, Owner, PathClaims, Resource, Seal, decide, marks_subagent};
+use turnout_routing::{Demand, Facts, Limits, Owner, PathClaims, Resource, decide, marks_subagent};
 use turnout_wire::{ApiError, Operation, Request, Summary, decode_body};
 
 use crate::affinity;
@@ -25,7 +25,7 @@ pub struct Intake {
     caller: Caller,
     headers: Headers,
     pub operation: Operation,
-    record: Record,
+    record: Box<Record>,
     /// Set when the request is only to be explained.
     pub preview: Option<Preview>,
     body: Upload,
@@ -34,7 +34,7 @@ pub struct Intake {
 
 impl Intake {
     pub fn new(state: Rc<State>, caller: Caller, headers: Headers, operation: Operation) -> Self {
-        let record = Record::open(&state.snapshot, operation, caller.key.clone(), &headers);
+        let record = Box::new(Record::open(&state.snapshot, operation, caller.key.clone(), &headers));
         let body = Upload::new(headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0));
         Self { state, caller, headers, operation, record, preview: None, body, lease: Lease::default() }
     }
@@ -59,12 +59,12 @@ impl Intake {
     }
 
     /// An explanation is no call, and leaves no record.
-    pub fn into_record(self) -> Option<Record> {
+    pub fn into_record(self) -> Option<Box<Record>> {
         self.preview.is_none().then_some(self.record)
     }
 
     /// A call that is refused comes back with its answer, for the sake of its record.
-    pub fn into_call(mut self) -> Result<Call, Box<(Self, Answer)>> {
+    pub fn into_call(mut self: Box<Self>) -> Result<Call, Box<(Box<Self>, Answer)>> {
         let body = take(&mut self.body.bytes);
         let order = self.read(body).unwrap_or_else(|error| Err(Answer::error(&error, self.operation)));
         match order.and_then(|order| self.admit(order)) {
@@ -74,7 +74,7 @@ impl Intake {
     }
 
     /// Gives an order, or else the explanation that was asked for in its place.
-    fn read(&mut self, mut body: Vec<u8>) -> Result<Result<Order, Answer>, ApiError> {
+    fn read(&mut self, mut body: Vec<u8>) -> Result<Result<Box<Order>, Answer>, ApiError> {
         if let Some(encoding) = self.headers.get("content-encoding") {
             body = decode_body(body, encoding, Limits::REQUEST_BYTES)?;
             self.reserve(body.len() as u64)?;
@@ -96,14 +96,13 @@ impl Intake {
         facts.model = directive.or(facts.model);
         identify(&mut self.record, &self.headers, &facts, &claims, summary)?;
 
-        let seal = Seal { secret: self.state.secrets.seal.clone(), key: facts.key.clone() };
         let (sealed, action) = match parsed {
             Some((Resource::StoredResponse { id, action }, _)) => (Some(id), Some(action)),
             _ => (summary.previous_response_id.as_deref(), None),
         };
         let mut stored_id = None;
         if let Some(sealed) = sealed {
-            let opened = seal.open(&self.state.snapshot, sealed);
+            let opened = self.state.seal(&facts).open(&self.state.snapshot, sealed);
             // Without keys nobody owns anything, so a conversation that began elsewhere may go on here.
             let foreign = (facts.key.is_none() && action.is_none()).then_some((sealed, Owner::Unknown));
             let (id, owner) = opened.or(foreign).ok_or_else(|| {
@@ -130,7 +129,7 @@ impl Intake {
         self.record.decided(&decision, &facts);
         match &decision.refusal {
             Some(refusal) => Err(crate::call::refused(refusal)),
-            None => Ok(Ok(Order {
+            None => Ok(Ok(Box::new(Order {
                 source: Some(Source {
                     request,
                     headers: take(&mut self.headers),
@@ -141,13 +140,12 @@ impl Intake {
                 }),
                 facts,
                 decision,
-                seal,
                 conversation,
-            })),
+            }))),
         }
     }
 
-    fn admit(&mut self, order: Order) -> Result<Order, Answer> {
+    fn admit(&mut self, order: Box<Order>) -> Result<Box<Order>, Answer> {
         let billable = order.is_billable();
         let demand = Demand { tokens: if billable { order.facts.input_tokens } else { 0 }, billable };
         self.record.admit(demand).map_err(|throttled| Answer::throttled(throttled, self.operation))?;

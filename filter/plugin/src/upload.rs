@@ -36,12 +36,8 @@ impl Upload {
         if news == 0 || !end && self.declared <= PIECEMEAL_BYTES {
             return size;
         }
-        if end && self.bytes.is_empty() {
-            self.bytes = host::read_body(BufferType::HttpRequestBody, size);
-        } else {
-            self.bytes.reserve_exact(self.expected(size) as usize - self.bytes.len());
-            host::append_body(&mut self.bytes, BufferType::HttpRequestBody, size - news, news);
-        }
+        self.bytes.reserve_exact(self.expected(size) as usize - self.bytes.len());
+        host::append_body(&mut self.bytes, BufferType::HttpRequestBody, size - news, news);
         host::write_body(BufferType::HttpRequestBody, size, [STAND_IN]);
         STAND_IN.len()
     }

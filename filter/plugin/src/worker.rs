@@ -10,7 +10,7 @@ use prost::Message;
 use proxy_wasm::hostcalls;
 use turnout_proto::names::VM_ID;
 use turnout_proto::{CallReport, CallReports, ReportBatch};
-use turnout_routing::{Breakers, Live, Secrets, Snapshot};
+use turnout_routing::{Breakers, Facts, Live, Seal, Secrets, Snapshot};
 use uuid::Uuid;
 
 use crate::answer::Answer;
@@ -18,6 +18,9 @@ use crate::call::Call;
 use crate::caller::Proven;
 use crate::shared::{self, Epoch, Settings};
 use crate::{host, memory, meters, outbox};
+
+/// Code that runs once in a call has left the processor's caches by the next, and takes several times as long.
+const ENCODED_TOGETHER: usize = 16;
 
 pub type SharedCall = Rc<RefCell<Call>>;
 
@@ -44,6 +47,10 @@ impl State {
         }
         Self { stale_ms: live.cooling.expires_ms(), snapshot, secrets, live, breakers, proven: Proven::default() }
     }
+
+    pub fn seal(&self, facts: &Facts) -> Seal {
+        Seal { secret: self.secrets.seal.clone(), key: facts.key.clone() }
+    }
 }
 
 thread_local! {
@@ -56,6 +63,8 @@ thread_local! {
     /// Refusals that wait for the rest of a request body, with the time at which they stop waiting.
     static REFUSALS: RefCell<BTreeMap<u32, (u64, Answer)>> = RefCell::default();
     static REPORTS: RefCell<ReportBatch> = RefCell::default();
+    /// Reports that are yet to be encoded into the batch.
+    static FILED: RefCell<CallReports> = RefCell::default();
     static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(getrandom::u64().unwrap_or_default()));
 }
 
@@ -125,12 +134,25 @@ pub fn take_refusal(context: u32) -> Option<Answer> {
 
 /// `budget` names the key whose budget the call is charged to.
 pub fn report(call: CallReport, budget: Option<&str>) {
-    REPORTS.with_borrow_mut(|batch| {
-        if let Some(key) = budget {
-            outbox::add_charge(batch, key.to_owned(), call.charge_nano_usd);
-        }
-        batch.count += 1;
-        let _ = CallReports { calls: vec![call] }.encode(&mut batch.calls);
+    if let Some(key) = budget {
+        REPORTS.with_borrow_mut(|batch| outbox::add_charge(batch, key.to_owned(), call.charge_nano_usd));
+    }
+    let filed = FILED.with_borrow_mut(|filed| {
+        filed.calls.push(call);
+        filed.calls.len()
+    });
+    if filed >= ENCODED_TOGETHER {
+        encode_reports();
+    }
+}
+
+fn encode_reports() {
+    FILED.with_borrow_mut(|filed| {
+        REPORTS.with_borrow_mut(|batch| {
+            batch.count += filed.calls.len() as u32;
+            let _ = filed.encode(&mut batch.calls);
+        });
+        filed.calls.clear();
     });
 }
 
@@ -148,6 +170,7 @@ pub fn share_use(key: &str, used: turnout_routing::Used) {
 pub fn tick() {
     let now = host::now_ms();
     meters::pay_tabs(now);
+    encode_reports();
     if REPORTS.with_borrow(|batch| batch.count > 0 || batch.tidings.is_some())
         && let Ok(Some(queue)) = hostcalls::resolve_shared_queue(VM_ID, shared::REPORT_QUEUE)
     {

@@ -164,7 +164,8 @@ impl Delivery {
         *response.status_mut() = self.status.try_into().expect("a valid status");
         for (name, value) in self.headers {
             let name = HeaderName::try_from(name).expect("a valid header name");
-            response.headers_mut().insert(name, value.try_into().expect("a valid header value"));
+            let latin1: Vec<u8> = value.chars().map(|it| it.try_into().expect("Latin-1")).collect();
+            response.headers_mut().append(name, latin1.try_into().expect("a valid header value"));
         }
         response
     }

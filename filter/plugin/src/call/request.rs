@@ -106,6 +106,7 @@ impl Call {
             body,
             left_out,
             status: 0,
+            unread: None,
             rate_limits,
             progress,
             lease: Lease::default(),
@@ -138,7 +139,7 @@ impl Call {
         }
 
         let method = source.headers.get(":method").unwrap_or("POST");
-        let (length, timeout) = (prepared.body.len().to_string(), candidate.timeout_ms.to_string());
+        let (length, timeout) = (prepared.body.len().to_string(), leg.hops.then(|| candidate.timeout_ms.to_string()));
         let key = self.credential(leg).map(|key| provider.auth.header(key.expose()));
         let forwarded = prepared.headers(&source.headers.iter().collect::<Vec<_>>());
         let configured = self.state.secrets.headers.get(&provider.id).into_iter().flatten();
@@ -160,8 +161,8 @@ impl Call {
             headers.retain(|(it, _)| *it != name);
             headers.push((name, value));
         }
-        if leg.hops {
-            headers.extend([(HOP_CLUSTER_HEADER, &*endpoint.cluster), (HOP_TIMEOUT_HEADER, &timeout)]);
+        if let Some(timeout) = &timeout {
+            headers.extend([(HOP_CLUSTER_HEADER, &*endpoint.cluster), (HOP_TIMEOUT_HEADER, timeout)]);
         }
         headers.extend(steering);
         host::set_headers(MapType::HttpRequestHeaders, headers);

@@ -48,8 +48,14 @@ impl Call {
             content_type: headers.get("content-type").unwrap_or_default(),
             content_encoding: headers.get("content-encoding").unwrap_or_default(),
         };
-        let (seal, issuer) = (self.order.seal.clone(), flight.leg.issuer.clone());
-        let reply = Reply::new(plan, &head, Some(Box::new(move |id| seal.close(&issuer, id))));
+        let seal = plan.is_stored().then(|| {
+            let (seal, issuer) = (self.state.seal(&self.order.facts), flight.leg.issuer.clone());
+            Box::new(move |id: &str| seal.close(&issuer, id)) as _
+        });
+        let reply = Reply::new(plan, &head, seal);
+        // An error is read to its very end all the same, because leaving it sooner would close its connection.
+        let answers = flight.status == 200 && !reply.is_stream();
+        flight.unread = headers.get("content-length").filter(|_| answers).and_then(|length| length.parse().ok());
         headers.retain(|name, _| {
             let site_policy = name.starts_with("access-control-");
             !(name.starts_with(':') || site_policy || is_private(name) || NOT_RELAYED.contains(&name))
@@ -69,6 +75,7 @@ impl Call {
         let reply = match &mut flight.progress {
             Progress::Asked(_) => return Action::Pause,
             Progress::Held { reply, .. } => reply,
+            Progress::Committed(reply) if !reply.is_stream() => return Action::Continue,
             Progress::Committed(reply) => {
                 let step = match lease.follow(reply, cap) {
                     Ok(()) => reply.feed(&chunk, end),
@@ -82,7 +89,9 @@ impl Call {
                 return Action::Continue;
             }
         };
-        let rewritten = match reply.feed(&chunk, end) {
+        // Envoy tells of the end in a callback of its own, and the last piece would have to be held until then.
+        flight.unread = flight.unread.and_then(|unread| unread.checked_sub(size));
+        let rewritten = match reply.feed(&chunk, end || flight.unread == Some(0)) {
             Step::Pass => None,
             Step::Send(bytes) => Some(bytes),
             // Envoy's own buffers stay small for the sake of back-pressure, so what is held is held here.
@@ -105,15 +114,11 @@ impl Call {
             }
         };
         let rewritten = self.flatten(rewritten.as_deref().unwrap_or(&chunk)).or(rewritten);
-        if let Some((status, mut headers, stream)) = self.commit() {
+        if let Some((_, mut headers, stream)) = self.commit() {
             if !stream {
-                headers.push("content-length", &rewritten.as_ref().map_or(size, Vec::len).to_string());
+                headers.put_back("content-length", &rewritten.as_ref().map_or(size, Vec::len).to_string());
             }
-            let status = status.to_string();
-            host::set_headers(
-                MapType::HttpResponseHeaders,
-                [(":status", &*status)].into_iter().chain(headers.iter()).collect(),
-            );
+            headers.write_back(MapType::HttpResponseHeaders);
         }
         rewritten.inspect(|bytes| write(bytes));
         Action::Continue
@@ -130,7 +135,7 @@ impl Call {
         let body = match &mut flight.progress {
             Progress::Asked(_) => return Action::Pause,
             Progress::Committed(reply) => {
-                if matches!(reply.feed(&[], true), Step::Send(rest) if !rest.is_empty()) {
+                if reply.is_stream() && matches!(reply.feed(&[], true), Step::Send(rest) if !rest.is_empty()) {
                     // What is missing cannot be added, and the stream must not look complete without it.
                     let _ = hostcalls::reset_http_response();
                     return Action::Pause;
@@ -159,7 +164,7 @@ impl Call {
         let Progress::Held { reply, mut headers, .. } = replace(&mut flight.progress, Progress::Asked(None)) else {
             return None;
         };
-        headers.push("content-type", reply.content_type());
+        headers.put_back("content-type", reply.content_type());
         if !flight.left_out.is_empty() {
             headers.push("x-turnout-left-out", &flight.left_out.join(", "));
         }

@@ -46,6 +46,11 @@ impl ReplyPlan {
         }
     }
 
+    /// Only then does [`crate::Reply`] use a seal.
+    pub fn is_stored(&self) -> bool {
+        self.stored
+    }
+
     pub(crate) fn is_translated(&self) -> bool {
         self.operation.wire() != self.wire
     }
