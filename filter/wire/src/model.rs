@@ -196,7 +196,7 @@ pub(crate) fn effort_for(budget: u64) -> &'static str {
 }
 
 fn infer(name: &str, dialect: Dialect) -> (Family, Option<u64>, Option<Thinking>) {
-    if let Some(version) = name.split_once("claude-").and_then(|(_, rest)| version(rest)) {
+    if let Some(version) = after_claude(name).and_then(version) {
         let (max_output, thinking) = match version {
             (..=3, ..5) => (Some(4096), Thinking::None),
             (..=3, ..7) => (Some(8192), Thinking::None),
@@ -231,6 +231,12 @@ fn infer(name: &str, dialect: Dialect) -> (Family, Option<u64>, Option<Thinking>
         (_, Dialect::Mistral) => (Family::Unknown, None, Some(Thinking::None)),
         _ => (Family::Unknown, None, None),
     }
+}
+
+/// Setting up a substring search costs more than reading a name.
+fn after_claude(name: &str) -> Option<&str> {
+    const MARK: &[u8; 7] = b"claude-";
+    name.get(name.as_bytes().array_windows().position(|window| window == MARK)? + MARK.len()..)
 }
 
 /// The first one or two short numbers in a name, as in `opus-4-5-20251101` or `4.1-mini`.

@@ -2,7 +2,7 @@
 
 use super::{Sink, arguments, non_empty, openai_counts};
 use crate::ids;
-use crate::json::{Fault, Json};
+use crate::json::{Fault, Json, Text};
 use crate::reply::complaint::Complaint;
 use crate::reply::event::{Event, Stop};
 
@@ -47,7 +47,7 @@ impl Reader {
             if error.is_set() {
                 sink(Event::Error(Complaint::from_json(choice)));
             } else if let Some(reason) = non_empty(finish) {
-                sink(finished(&reason.string()));
+                sink(finished(reason));
             }
         }
         Ok(any)
@@ -106,12 +106,13 @@ impl Reader {
     }
 }
 
-fn finished(reason: &str) -> Event<'static> {
-    match reason {
-        "length" | "model_length" | "max_tokens" => Event::Stop(Stop::Length),
-        _ if reason.starts_with("content_filter") => Event::Stop(Stop::Refusal),
-        "error" | "aborted" | "abort" | "insufficient_system_resource" => {
-            Event::Error(Complaint::new(reason, format!("the provider stopped with the reason {reason}")))
+fn finished(reason: Text<'_>) -> Event<'static> {
+    match &*reason.word() {
+        b"length" | b"model_length" | b"max_tokens" => Event::Stop(Stop::Length),
+        word if word.starts_with(b"content_filter") => Event::Stop(Stop::Refusal),
+        b"error" | b"aborted" | b"abort" | b"insufficient_system_resource" => {
+            let reason = reason.string();
+            Event::Error(Complaint::new(&reason, format!("the provider stopped with the reason {reason}")))
         }
         _ => Event::Stop(Stop::Complete),
     }
