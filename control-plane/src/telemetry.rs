@@ -1,6 +1,7 @@
 //! Logs, metrics and traces. All three are made from the calls' reports, so none is on the request path, and none can
 //! hold more than a report does.
 
+mod fields;
 mod labels;
 mod log;
 mod metrics;
@@ -10,6 +11,7 @@ mod traces;
 use turnout_ledger::Receipt;
 use turnout_routing::Snapshot;
 
+pub use fields::Fields;
 pub use metrics::Metrics;
 pub use stderr::Stderr;
 use traces::Traces;

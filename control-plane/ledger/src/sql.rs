@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sqlx::postgres::PgRow;
 use sqlx::query::Query;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{AssertSqlSafe, ColumnIndex, Database, Decode, Encode, IntoArguments, Postgres, Sqlite, Type};
+use sqlx::{Arguments, AssertSqlSafe, ColumnIndex, Database, Decode, Encode, IntoArguments, Postgres, Sqlite, Type};
 
 const IN_POSTGRES: [(&str, &str); 9] = [
     ("json_each(?)", "json_array_elements_text(CAST(? AS json))"),
@@ -116,12 +116,16 @@ where
     Vec<u8>: Encode<'static, D> + Type<D>,
 {
     let mut arguments = D::Arguments::default();
-    sqlx::Arguments::reserve(&mut arguments, values.len(), 0);
-    values.into_iter().fold(sqlx::query_with(AssertSqlSafe(text), arguments), |query, value| match value {
-        Value::Integer(number) => query.bind(number),
-        Value::Text(text) => query.bind(text),
-        Value::Blob(bytes) => query.bind(bytes),
-    })
+    arguments.reserve(values.len(), 0);
+    for value in values {
+        let added = match value {
+            Value::Integer(number) => arguments.add(number),
+            Value::Text(text) => arguments.add(text),
+            Value::Blob(bytes) => arguments.add(bytes),
+        };
+        added.expect("only a value of 2 GiB cannot be encoded");
+    }
+    sqlx::query_with(AssertSqlSafe(text), arguments)
 }
 
 pub enum Row {

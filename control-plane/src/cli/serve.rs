@@ -13,7 +13,7 @@ use tracing_subscriber::EnvFilter;
 use crate::control::Control;
 use crate::server::{self, Certificate, Port};
 use crate::state::{self, StateDir};
-use crate::telemetry::Stderr;
+use crate::telemetry::{Fields, Stderr};
 use crate::xds::MainPort;
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:12435";
@@ -133,7 +133,7 @@ fn start_log(format: LogFormat) {
     // Complaining that the log cannot be written would panic, and a full disk must stop nothing.
     let log = log.log_internal_errors(false);
     match format {
-        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).fmt_fields(Fields).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
 }
