@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!([framed.concat(), framer.finish()].concat(), input, "bytes are lost or repeated");
 
     // A last CR may yet become a CRLF.
-    let expected = events::read(input.strip_suffix(b"\r").unwrap_or(input));
+    let expected = events::read(input.trim_suffix(b"\r"));
     let expected = expected.iter().filter(|event| event.end < input.len() || !input.ends_with(b"\r"));
     assert_eq!(framed.len(), expected.clone().count());
     let mut end = 0;

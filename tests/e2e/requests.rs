@@ -20,7 +20,7 @@ async fn exchange(router: &Router, request: &[u8]) -> String {
     socket.write_all(request).await.unwrap();
     let mut reply = Vec::new();
     while !reply.ends_with(b"}") && socket.read_buf(&mut reply).await.unwrap() > 0 {}
-    String::from_utf8_lossy(&reply).into_owned()
+    String::from_utf8_lossy_owned(reply)
 }
 
 #[tokio::test]

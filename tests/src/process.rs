@@ -74,7 +74,7 @@ pub async fn run(command: &mut Command) -> Output {
     let [stdout, stderr] = files.map(|mut file| {
         let mut bytes = Vec::new();
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).expect("the output is read");
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy_owned(bytes)
     });
     Output { code, stdout, stderr }
 }

@@ -300,7 +300,7 @@ impl Router {
 
     /// All that the control plane and Envoy have printed, over every restart.
     pub fn logs(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.folder.path().join("log")).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy_owned(std::fs::read(self.folder.path().join("log")).unwrap_or_default())
     }
 
     /// The first line that holds the text.

@@ -34,7 +34,7 @@ pub(crate) struct Findings {
 impl Document {
     /// Takes the size of the expanded document out of `room`.
     pub fn parse(file: &'static str, text: &str, room: &mut usize) -> Self {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let text = text.trim_prefix('\u{feff}');
         // The outline goes first: it bounds size and depth before any alias is expanded.
         let content = Outline::scan(file, text, room).and_then(|outline| match serde_yaml::from_str(text) {
             Ok(value) => Ok((value, outline)),

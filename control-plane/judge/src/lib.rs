@@ -71,7 +71,7 @@ impl Judge {
     async fn hear(&self, brief: &Brief, hearing: &mut Hearing) -> Result<Answer, &'static str> {
         let question = question::body(self, brief).to_string().into_bytes();
         let base = self.base_url.path().trim_end_matches('/');
-        let root = base.strip_suffix("/v1").unwrap_or(base);
+        let root = base.trim_suffix("/v1");
         let reply = match self.protocol {
             Protocol::SystemOne => self.post(&format!("{base}/systemone"), [], question, hearing).await?,
             Protocol::Service => self.post(&format!("{root}/classify"), [], question, hearing).await?,

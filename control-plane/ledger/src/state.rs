@@ -81,7 +81,7 @@ impl StateStore {
     pub async fn add_token(&self, name: &str, role: Role, digest: &str, now_ms: i64) -> Result<(), Error> {
         let insert = sql("INSERT INTO operator_tokens VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING");
         let added = self.change_access(insert.bind(digest).bind(name).bind(role.name()).bind(now_ms)).await?;
-        added.then_some(()).ok_or_else(|| Error::NameTaken(name.to_owned()))
+        added.ok_or_else(|| Error::NameTaken(name.to_owned()))
     }
 
     /// False when no live token has that name.

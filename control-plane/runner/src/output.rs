@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn formatting_alone_is_no_answer() {
-        assert!(matches!(judged(0, "```\n\n```\n---\n", ""), Ending::Failed { spent: None, .. }));
+        std::assert_matches!(judged(0, "```\n\n```\n---\n", ""), Ending::Failed { spent: None, .. });
     }
 
     #[test]
@@ -150,9 +150,9 @@ mod tests {
 
     #[test]
     fn a_refusal_with_an_error_code_is_no_availability_failure() {
-        assert!(matches!(
+        std::assert_matches!(
             judged(1, "API Error: this appears to violate our Usage Policy", ""),
             Ending::Unusable { .. }
-        ));
+        );
     }
 }

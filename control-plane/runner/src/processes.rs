@@ -14,7 +14,7 @@ pub struct Process {
 
 impl Process {
     fn read(id: u32) -> Option<Self> {
-        let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{id}/stat")).ok()?).into_owned();
+        let stat = String::from_utf8_lossy_owned(fs::read(format!("/proc/{id}/stat")).ok()?);
         // The name before these fields may hold anything.
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
         let ticks: u64 = fields.get(11..15)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum();

@@ -86,7 +86,7 @@ fn invoke(connection: &Connection, cli: &VendorCli) -> Invoke {
     let (base, upstream) = (connection.base_url.as_str().trim_end_matches('/'), &connection.upstream);
     let root = (Preset::CLAUDE_CODE.base_url != Some(base)).then_some(base);
     let derived = [
-        ("ANTHROPIC_BASE_URL", root.map(|base| base.strip_suffix("/v1").unwrap_or(base).to_owned())),
+        ("ANTHROPIC_BASE_URL", root.map(|base| base.trim_suffix("/v1").to_owned())),
         ("NODE_EXTRA_CA_CERTS", upstream.ca_file.as_ref().map(|path| path.display().to_string())),
         ("HTTPS_PROXY", upstream.proxy.as_ref().map(|(host, port)| format!("http://{host}:{port}"))),
     ];

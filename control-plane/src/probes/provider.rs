@@ -197,7 +197,7 @@ impl ModelList {
     fn holds(&self, model: &str) -> bool {
         let is_date = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
         self.data.iter().any(|Listed { id }| {
-            let suffix = id.strip_prefix("models/").unwrap_or(id).strip_prefix(model);
+            let suffix = id.trim_prefix("models/").strip_prefix(model);
             id == model
                 || suffix.is_some_and(|it| matches!(it, "" | ":latest") || it.strip_prefix('-').is_some_and(is_date))
         })

@@ -3,7 +3,7 @@
 //! Every call has a line, with a dozen fields. The library's own formatter styles each name, and passes each
 //! character of the message through two writers.
 
-use std::fmt::{self, Debug, Write};
+use std::fmt::{self, Debug, NumBuffer, Write};
 
 use tracing::field::{Field, Visit};
 use tracing_subscriber::field::RecordFields;
@@ -36,11 +36,11 @@ impl Line {
 
 impl Visit for Line {
     fn record_u64(&mut self, field: &Field, value: u64) {
-        self.add(field, |line| line.push_str(itoa::Buffer::new().format(value)));
+        self.add(field, |line| line.push_str(value.format_into(&mut NumBuffer::new())));
     }
 
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.add(field, |line| line.push_str(itoa::Buffer::new().format(value)));
+        self.add(field, |line| line.push_str(value.format_into(&mut NumBuffer::new())));
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {

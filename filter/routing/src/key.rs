@@ -32,7 +32,7 @@ impl Key {
 fn matches(pattern: &str, text: &str) -> bool {
     let Some((head, starred)) = pattern.split_once('*') else { return pattern == text };
     let (middle, tail) = starred.rsplit_once('*').unwrap_or(("", starred));
-    let between = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
+    let between = text.strip_circumfix(head, tail);
     between.and_then(|text| middle.split('*').try_fold(text, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 

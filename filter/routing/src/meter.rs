@@ -187,7 +187,7 @@ mod tests {
         let key = Key { rpm: Some(3), tpm: Some(100), ..Key::default() };
         let [mut one, mut other, mut newcomer] = [Meter::default(); 3];
         other.absorb(one.admit(&key, CALL, NOW).unwrap(), NOW);
-        assert!(matches!(other.admit(&key, CALL, NOW), Err(Throttled::Rate { unit: "tokens", .. })));
+        std::assert_matches!(other.admit(&key, CALL, NOW), Err(Throttled::Rate { unit: "tokens", .. }));
         other.absorb(one.settle(&key, CALL, 10, 0, NOW), NOW);
         assert_eq!(other.levels(NOW), [20_000_000, 6_000_000]);
         (0..2).for_each(|_| newcomer.raise(other.levels(NOW), 5));

@@ -31,7 +31,7 @@ impl<'a> Resource<'a> {
     /// `path` has no query.
     pub fn parse(path: &'a str) -> Option<(Self, PathClaims<'a>)> {
         let mut claims = PathClaims::default();
-        let resource = match path.strip_suffix('/').unwrap_or(path) {
+        let resource = match path.trim_suffix('/') {
             "/healthz" => Self::Health,
             "/api/complete" => Self::Call(Operation::Complete),
             "/api/llm/routing/resolve" => Self::Resolve,
@@ -86,7 +86,7 @@ impl<'a> PathClaims<'a> {
                 (*claim, rest) = (Some(value), after);
             }
         }
-        Some(rest.strip_prefix("v1/").unwrap_or(rest))
+        Some(rest.trim_prefix("v1/"))
     }
 }
 

@@ -82,7 +82,7 @@ pub(crate) struct Frame<'a> {
 impl<'a> Frame<'a> {
     pub fn parse(event: &'a [u8]) -> Self {
         let mut frame = Self::default();
-        let mut rest = event.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(event);
+        let mut rest = event.trim_prefix(b"\xEF\xBB\xBF");
         while !rest.is_empty() {
             let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
             let line = rest.get(..end).unwrap_or_default();

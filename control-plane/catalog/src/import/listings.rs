@@ -28,7 +28,7 @@ pub fn model_list(entries: &[Value]) -> BTreeMap<Name, Listing> {
         }
     };
     // Gemini lists `models/NAME`.
-    let name = |entry: &Value| entry["id"].as_str().and_then(|name| id(name.strip_prefix("models/").unwrap_or(name)));
+    let name = |entry: &Value| entry["id"].as_str().and_then(|name| id(name.trim_prefix("models/")));
     entries.iter().filter_map(|entry| Some((name(entry)?, listing(entry)))).collect()
 }
 

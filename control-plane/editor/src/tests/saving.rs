@@ -86,7 +86,10 @@ fn the_history_tells_who_changed_what_and_a_rollback_restores_every_byte() {
     assert_eq!(story, expected.map(|(action, by, note, changes)| (action, by, note, changes.to_owned())));
     desk.save(&Change::Rollback(Some(history[4].version.clone())).into());
     assert!(desk.files() == original);
-    assert!(matches!(desk.refusal(&admin(), &Change::Rollback(Some("../x".into())).into()), Error::UnknownVersion(_)));
+    std::assert_matches!(
+        desk.refusal(&admin(), &Change::Rollback(Some("../x".into())).into()),
+        Error::UnknownVersion(_)
+    );
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn a_broken_hand_edit_refuses_patches_and_is_set_aside_by_a_rollback() {
     let desk = Desk::new();
     desk.editor.notice(&desk.files()).unwrap();
     fs::write(desk.path(ROUTING_FILE), "providers: [").unwrap();
-    assert!(matches!(desk.refusal(&admin(), &route("bg-a")), Error::BrokenOnDisk(_)));
+    std::assert_matches!(desk.refusal(&admin(), &route("bg-a")), Error::BrokenOnDisk(_));
     desk.save(&Change::Rollback(None).into());
     assert_eq!(desk.files().routing, ROUTING);
     let kept = desk.folder.path().join("state/history/refused-llm-routing.yaml");

@@ -50,7 +50,7 @@ pub(crate) struct Entry {
 impl<'a> Source<'a> {
     /// The text must be within the loader's limits, which bound the depth of the tree.
     pub fn parse(text: &'a str) -> Self {
-        let body = text.strip_prefix(BOM).unwrap_or(text);
+        let body = text.trim_prefix(BOM);
         let reader = Reader { text, offset: text.len() - body.len() };
         let document = Parse::<YamlFile>::parse_yaml(body).tree().document();
         Self {

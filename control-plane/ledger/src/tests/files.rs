@@ -49,7 +49,7 @@ async fn an_operator_tokens_name_is_free_again_once_it_is_revoked() {
     let state = TempDir::new().unwrap();
     let store = StateStore::open(state.path()).await.unwrap();
     store.add_token("ops", Role::Read, "old", 1).await.unwrap();
-    assert!(matches!(store.add_token("ops", Role::Admin, "new", 2).await, Err(Error::NameTaken(_))));
+    std::assert_matches!(store.add_token("ops", Role::Admin, "new", 2).await, Err(Error::NameTaken(_)));
     assert!(store.revoke_token("ops", 3).await.unwrap());
     assert!(!store.revoke_token("ops", 4).await.unwrap());
     store.add_token("ops", Role::Admin, "new", 5).await.unwrap();

@@ -162,7 +162,7 @@ fn a_target_fails_closed_and_another_account_does_not() {
             Live { network: Some(Network::Corporate), reachable: reachable.into_iter().collect(), ..Live::default() };
         let decision = decide(&snapshot, &live, &facts);
         assert_eq!(&*decision.chain[0].provider.id, "gh-copilot");
-        assert!(matches!(decision.offload_skipped, Some(OffloadSkip::TargetSkipped { .. })));
+        std::assert_matches!(decision.offload_skipped, Some(OffloadSkip::TargetSkipped { .. }));
     }
 }
 

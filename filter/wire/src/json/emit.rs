@@ -130,7 +130,7 @@ impl Emit for &str {
 
 impl Emit for u64 {
     fn emit(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(itoa::Buffer::new().format(self).as_bytes());
+        out.extend_from_slice(self.format_into(&mut core::fmt::NumBuffer::new()).as_bytes());
     }
 }
 

@@ -31,10 +31,7 @@ impl<'a> Splice<'a> {
     }
 
     fn edit(&mut self, place: &[u8], edit: Edit) {
-        let Some(start) = place.as_ptr().addr().checked_sub(self.document.as_ptr().addr()) else { return };
-        if start.saturating_add(place.len()) <= self.document.len() {
-            self.edits.push((start..start + place.len(), edit));
-        }
+        self.edits.extend(self.document.subslice_range(place).map(|place| (place.into(), edit)));
     }
 
     pub fn overwrite(&mut self, place: &[u8], bytes: Vec<u8>) {

@@ -52,7 +52,7 @@ impl<'a> Text<'a> {
     }
 
     pub fn string(self) -> String {
-        String::from_utf8(self.decode()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        String::from_utf8_lossy_owned(self.decode())
     }
 
     /// An escape that stands for no character becomes U+FFFD.

@@ -68,7 +68,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn as_text(self) -> Option<Text<'a>> {
-        self.0.strip_prefix(b"\"")?.strip_suffix(b"\"").map(Text::new)
+        self.0.strip_circumfix(b"\"", b"\"").map(Text::new)
     }
 
     /// Empty unless this is a string.

@@ -141,7 +141,7 @@ fn unwrapped(text: Text<'_>) -> Option<Passage<'_>> {
         rest = trimmed(inner);
     }
     // `opencode run` puts quotes around its argument.
-    let rest = rest.strip_prefix(b"\\\"").and_then(|rest| rest.strip_suffix(b"\\\"")).unwrap_or(rest);
+    let rest = rest.strip_circumfix(b"\\\"", b"\\\"").unwrap_or(rest);
     (!rest.is_empty() && !rest.starts_with(PROJECT_INSTRUCTIONS)).then_some(Passage(Text::new(rest)))
 }
 

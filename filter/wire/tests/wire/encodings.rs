@@ -54,7 +54,7 @@ fn a_long_gzip_stream_is_decoded_as_it_flows() {
     for caller in [Chat, Messages] {
         let reply = || to(Chat).reply(&scan(caller, hello(caller, json!({"stream": true}))), 200, "gzip");
         assert_eq!(feed(reply(), packed.chunks(61)).text(caller), words.concat());
-        assert!(matches!(reply().feed(&packed[..packed.len() / 2], false), Step::Send(sent) if sent.len() > 1000));
+        std::assert_matches!(reply().feed(&packed[..packed.len() / 2], false), Step::Send(sent) if sent.len() > 1000);
     }
 }
 

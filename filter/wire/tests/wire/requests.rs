@@ -207,7 +207,10 @@ fn documents_take_the_form_that_the_providers_wire_has() {
     let sent = to(Messages).gets(Responses, file("data:text/csv;base64,YSwiYiI="));
     let source = json!({"type": "text", "media_type": "text/plain", "data": "a,\"b\""});
     assert_eq!(sent["messages"][0]["content"][0]["source"], source);
-    assert!(matches!(unfit(Responses, Messages, file("data:application/zip;base64,AAAA")), Unfit::Untranslatable(_)));
+    std::assert_matches!(
+        unfit(Responses, Messages, file("data:application/zip;base64,AAAA")),
+        Unfit::Untranslatable(_)
+    );
 
     let linked =
         json!({"messages": saying(json!({"type": "document", "source": {"type": "url", "url": "https://a.example"}}))});

@@ -13,7 +13,7 @@ fn open(caller: Wire, provider: Wire) -> Reply {
 fn flowing(caller: Wire, provider: Wire) -> Reply {
     let mut reply = open(caller, provider);
     assert_eq!(reply.feed(format!(": wait\n\n{}", preamble(provider)).as_bytes(), false), Step::Hold);
-    assert!(matches!(reply.feed(text_event(provider, "Hi").as_bytes(), false), Step::Send(_)));
+    std::assert_matches!(reply.feed(text_event(provider, "Hi").as_bytes(), false), Step::Send(_));
     reply
 }
 
@@ -147,8 +147,8 @@ fn a_preamble_is_not_held_without_bound() {
     let comments = ": wait\n\n".repeat(140_000);
     let mut reply = open(Messages, Messages);
     assert_eq!(reply.feed(preamble(Messages).as_bytes(), false), Step::Hold);
-    assert!(matches!(reply.feed(comments.as_bytes(), false), Step::Send(_)));
-    assert!(matches!(open(Messages, Messages).feed(comments.as_bytes(), false), Step::Failed(_)));
+    std::assert_matches!(reply.feed(comments.as_bytes(), false), Step::Send(_));
+    std::assert_matches!(open(Messages, Messages).feed(comments.as_bytes(), false), Step::Failed(_));
 }
 
 #[test]

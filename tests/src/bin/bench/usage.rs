@@ -27,6 +27,6 @@ pub fn cpu_micros(pids: &[u32]) -> Result<f64> {
 /// Resident memory, less the pages of files, which the kernel can drop.
 pub fn resident_kb(pid: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).with_context(|| format!("process {pid} is gone"))?;
-    let value = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+    let value = status.lines().find_map(|line| line.strip_circumfix("RssAnon:", "kB"));
     Ok(value.context("a malformed status file")?.trim().parse()?)
 }

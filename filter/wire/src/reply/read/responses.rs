@@ -42,7 +42,7 @@ impl Reader {
         let [kind, index, delta, item, response, given, summary_index, error] =
             data.read(["type", "output_index", "delta", "item", "response", "arguments", "summary_index", "error"])?;
         let kind = kind.word();
-        let kind = kind.strip_prefix(b"response.").unwrap_or(&kind);
+        let kind = kind.trim_prefix(b"response.");
         let is_new = kind == b"output_item.added" || self.items.get(&self.latest) == Some(&Item::Closed);
         let slot = index.count().unwrap_or(if is_new { self.items.len() as u64 } else { self.latest });
         match kind {

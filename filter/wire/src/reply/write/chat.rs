@@ -110,8 +110,8 @@ fn envelope<'a, C: Emit, U: Emit>(
 ) -> impl Emit + use<'a, C, U> {
     let (answer, model) = (pen.answer, pen.model());
     crate::json::with(move |out| {
-        let mut digits = itoa::Buffer::new();
-        let id = [Text::new(b"chatcmpl-"), Text::new(digits.format(answer.serial).as_bytes())];
+        let mut digits = core::fmt::NumBuffer::new();
+        let id = [Text::new(b"chatcmpl-"), Text::new(answer.serial.format_into(&mut digits).as_bytes())];
         let choices = list(|out| item(out, choice));
         obj! { "id": id, "object": object, "created": answer.created, "model": model, "choices": choices, "usage": usage }.emit(out);
     })

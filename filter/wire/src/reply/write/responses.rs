@@ -149,8 +149,8 @@ fn inner_event(pen: &mut Pen<'_>, name: &str, part: &Part, key: &str, value: imp
 
 fn item_id(serial: u64, index: u64, part: &Part) -> impl Emit {
     with(move |out| {
-        let mut digits = itoa::Buffer::new();
-        let number = digits.format(serial.wrapping_add(index));
+        let mut digits = core::fmt::NumBuffer::new();
+        let number = serial.wrapping_add(index).format_into(&mut digits);
         [Text::new(names(part).id_prefix.as_bytes()), Text::new(number.as_bytes())].emit(out);
     })
 }
