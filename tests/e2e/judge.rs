@@ -59,7 +59,7 @@ pub fn verdict(choice: &str, mass: f64) -> Value {
     json!({ "answers": { "tier": tier, "escalate": { "noul": 0.2 } }, "usage": usage })
 }
 
-fn judged(alpha: &Provider, oracle: &Oracle, judge: &str) -> String {
+pub fn judged(alpha: &Provider, oracle: &Oracle, judge: &str) -> String {
     let routing = routing_with(&[(alpha, &tiers("alpha", ["", "", ""]))]).replace("providers:\n", &oracle.yaml(""));
     format!("{routing}smart_routing: {{ enabled: true, judge: {{ enabled: true, model: oracle/one, {judge} }} }}\n")
 }

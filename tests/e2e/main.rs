@@ -4,6 +4,7 @@ mod breakers;
 mod catalog;
 mod claude;
 mod cli;
+mod cohorts;
 mod config_credentials;
 mod config_reload;
 mod connections;

@@ -1,12 +1,12 @@
 //! The upstream filter. Envoy's router makes a new one for each attempt, and this ties it to its call.
 
 use proxy_wasm::traits::{Context, HttpContext};
-use proxy_wasm::types::Action;
+use proxy_wasm::types::{Action, MapType};
 use turnout_proto::names::CONTROL_CLUSTER;
 use turnout_wire::{ApiError, Operation};
 
 use crate::answer::Answer;
-use crate::call::{CALL_ID, Call};
+use crate::call::{CALL_HEADER, CALL_ID, Call};
 use crate::host;
 use crate::worker::{self, SharedCall};
 
@@ -30,7 +30,7 @@ impl Attempt {
 
 impl HttpContext for Attempt {
     fn on_http_request_headers(&mut self, _: usize, _: bool) -> Action {
-        self.call = worker::take_handed_over();
+        self.call = host::take_header(MapType::HttpRequestHeaders, CALL_HEADER).and_then(|id| worker::waiting(&id));
         if let Some(call) = &self.call {
             return call.borrow_mut().take_off(self.id);
         }

@@ -16,17 +16,20 @@ use proxy_wasm::hostcalls;
 use proxy_wasm::types::Action;
 use turnout_proto::names::SCHEME_HEADER;
 use turnout_proto::{self as proto, Outcome};
-use turnout_routing::{Advisor, Candidate, Decision, Facts, Refusal, Step, Walk};
+use turnout_routing::{Candidate, Decision, Facts, Refusal, Step, Walk};
 use turnout_wire::{ApiError, FailureClass, Operation, Outbound, Prepared, Reply, ReplyPlan, Request, Usage};
 use uuid::Uuid;
 
+pub use self::advice::on_opinion;
 use crate::answer::Answer;
 use crate::headers::Headers;
-use crate::host;
 use crate::memory::Lease;
 use crate::record::{Record, text};
 use crate::worker::{self, State};
+use crate::{cohort, host};
 
+/// The header by which a first attempt finds its call. The attempt takes it out.
+pub const CALL_HEADER: &str = "x-turnout-call";
 /// The filter state by which a retry finds its call.
 pub const CALL_ID: &str = "turnout_call";
 /// Where an internal redirect brings a call that Envoy would not retry, followed by the call's id.
@@ -74,7 +77,7 @@ pub struct Call {
 
 enum Stage {
     /// The request is held until the control plane gives this opinion.
-    Consulting(Advisor),
+    Consulting(advice::Question),
     /// Envoy's router is about to make this attempt.
     Queued(Box<(Leg, Prepared)>),
     Flying(Box<Flight>),
@@ -164,6 +167,7 @@ impl Call {
         let (retries, timeout) = (attempts.saturating_sub(1), self.longest_timeout_ms);
         let (retries, timeout) = (retries.to_string(), timeout.to_string());
         self.write_headers(&[
+            (CALL_HEADER, self.id()),
             (SCHEME_HEADER, "http"),
             ("x-envoy-max-retries", &retries),
             ("x-envoy-upstream-rq-per-try-timeout-ms", &timeout),
@@ -258,6 +262,7 @@ impl Call {
         }
         if matches!(self.stage, Stage::Queued(_)) && details() == "internal_redirect" {
             self.front = None;
+            cohort::expect_redirect();
             return;
         }
         let now = host::now_ms();

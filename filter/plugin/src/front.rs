@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use proxy_wasm::hostcalls;
-use proxy_wasm::traits::{Context, HttpContext};
 use proxy_wasm::types::{Action, BufferType, MapType};
 use serde_json::json;
 use turnout_proto::names::CONTROL_HEADER;
@@ -46,12 +45,43 @@ impl Front {
         Self { id, phase: Phase::Passing }
     }
 
+    pub fn is_reading(&self) -> bool {
+        matches!(self.phase, Phase::Reading { .. })
+    }
+
+    pub fn on_request_headers(&mut self, end: bool) -> Action {
+        let headers = Headers::read(MapType::HttpRequestHeaders);
+        self.on_headers(headers, end).unwrap_or_else(|answer| self.answer(answer, None, 0, end))
+    }
+
+    pub fn on_request_body(&mut self, size: usize, end: bool) -> Action {
+        match self.phase {
+            Phase::Reading { .. } => self.on_body(size, end),
+            Phase::Answered(_) => self.discard(size, end),
+            Phase::Passing | Phase::Routed(_) => Action::Continue,
+        }
+    }
+
+    pub fn on_request_trailers(&mut self) -> Action {
+        let _ = hostcalls::set_map(MapType::HttpRequestTrailers, Vec::new());
+        let size = if let Phase::Reading { size, .. } = self.phase { size } else { 0 };
+        self.on_request_body(size, true)
+    }
+
+    pub fn on_response_headers(&mut self) -> Action {
+        match &self.phase {
+            Phase::Routed(call) => call.borrow_mut().on_response(),
+            _ => Action::Continue,
+        }
+    }
+
     fn on_headers(&mut self, headers: Headers, end: bool) -> Result<Action, Answer> {
         let (path, query) = caller::target(&headers);
         if let Some(call) = path.strip_prefix(RESUME_PATH).and_then(worker::waiting)
             && call.borrow_mut().resume(self.id)
         {
-            return Ok(self.route(call, Action::Continue));
+            self.phase = Phase::Routed(call);
+            return Ok(Action::Continue);
         }
         let parsed = Resource::parse(path);
         let operation = match parsed {
@@ -124,13 +154,6 @@ impl Front {
         let id = call.uuid();
         let call = Rc::new(RefCell::new(call));
         worker::add_waiting(id, &call);
-        self.route(call, action)
-    }
-
-    fn route(&mut self, call: SharedCall, action: Action) -> Action {
-        if action == Action::Continue {
-            worker::hand_over(&call);
-        }
         self.phase = Phase::Routed(call);
         action
     }
@@ -173,48 +196,8 @@ fn resolve(query: &str, caller: &Caller, state: &State) -> Result<Answer, ApiErr
     Ok(Answer::json(200, &explain(&state.snapshot, &state.live, &question).map_err(invalid)?))
 }
 
-impl HttpContext for Front {
-    fn on_http_request_headers(&mut self, _: usize, end: bool) -> Action {
-        let headers = Headers::read(MapType::HttpRequestHeaders);
-        self.on_headers(headers, end).unwrap_or_else(|answer| self.answer(answer, None, 0, end))
-    }
-
-    fn on_http_request_body(&mut self, size: usize, end: bool) -> Action {
-        match self.phase {
-            Phase::Reading { .. } => self.on_body(size, end),
-            Phase::Answered(_) => self.discard(size, end),
-            Phase::Passing | Phase::Routed(_) => Action::Continue,
-        }
-    }
-
-    fn on_http_request_trailers(&mut self, _: usize) -> Action {
-        let _ = hostcalls::set_map(MapType::HttpRequestTrailers, Vec::new());
-        let size = if let Phase::Reading { size, .. } = self.phase { size } else { 0 };
-        self.on_http_request_body(size, true)
-    }
-
-    fn on_http_response_headers(&mut self, _: usize, _: bool) -> Action {
-        worker::take_handed_over();
-        match &self.phase {
-            Phase::Routed(call) => call.borrow_mut().on_response(),
-            _ => Action::Continue,
-        }
-    }
-}
-
-impl Context for Front {
-    fn on_http_call_response(&mut self, _: u32, _: usize, size: usize, _: usize) {
-        let Phase::Routed(call) = &self.phase else { return };
-        let action = call.borrow_mut().on_opinion(self.id, size);
-        if self.route(call.clone(), action) == Action::Continue {
-            let _ = hostcalls::resume_http_request();
-        }
-    }
-}
-
 impl Drop for Front {
     fn drop(&mut self) {
-        worker::take_handed_over();
         match std::mem::replace(&mut self.phase, Phase::Passing) {
             Phase::Passing => {}
             Phase::Reading { intake, .. } => intake.into_record().iter_mut().for_each(|it| it.file(host::now_ms())),

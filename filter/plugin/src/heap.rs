@@ -5,7 +5,7 @@
 
 #![expect(unsafe_code, reason = "an allocator deals in raw memory")]
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr;
 
@@ -57,7 +57,7 @@ unsafe impl GlobalAlloc for Heap {
                 shelf.bytes.set(shelf.bytes.get() - block.size());
                 shelf.top.replace(unsafe { shelf.top.get().cast::<*mut u8>().read() })
             }
-            small => unsafe { self.heap.alloc(small.map_or(layout, |(_, block)| block)) },
+            small => or_crash(unsafe { self.heap.alloc(small.map_or(layout, |(_, block)| block)) }, layout),
         }
     }
 
@@ -76,16 +76,23 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let wanted = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };
         match [layout, wanted].map(|layout| self.shelf(layout).map(|(_, block)| block)) {
-            [None, None] => unsafe { self.heap.realloc(old, layout, size) },
+            [None, None] => or_crash(unsafe { self.heap.realloc(old, layout, size) }, wanted),
             [before, after] if before == after => old,
             _ => unsafe {
                 let new = self.alloc(wanted);
-                if !new.is_null() {
-                    new.copy_from_nonoverlapping(old, size.min(layout.size()));
-                    self.dealloc(old, layout);
-                }
+                new.copy_from_nonoverlapping(old, size.min(layout.size()));
+                self.dealloc(old, layout);
                 new
             },
         }
     }
+}
+
+/// Running out of memory is no panic, and reaches no hook.
+fn or_crash(block: *mut u8, layout: Layout) -> *mut u8 {
+    if block.is_null() {
+        crate::cohort::abandon();
+        handle_alloc_error(layout);
+    }
+    block
 }

@@ -22,6 +22,12 @@ pub fn remove_header(map: MapType, name: &str) {
     let _ = hostcalls::set_map_value(map, name, None);
 }
 
+pub fn take_header(map: MapType, name: &str) -> Option<String> {
+    let value = hostcalls::get_map_value_bytes(map, name).ok()??;
+    remove_header(map, name);
+    String::from_utf8(value).ok()
+}
+
 pub fn read_body(buffer: BufferType, size: usize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(size);
     append_body(&mut bytes, buffer, 0, size);

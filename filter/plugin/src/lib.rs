@@ -16,6 +16,7 @@ mod answer;
 mod attempt;
 mod call;
 mod caller;
+mod cohort;
 mod feed;
 mod front;
 mod headers;
@@ -38,11 +39,16 @@ use proxy_wasm::types::ContextType;
 use turnout_proto::names::{ATTEMPT_ROLE, FEED_ROLE, FRONT_ROLE, TICK};
 
 use crate::attempt::Attempt;
+use crate::cohort::Member;
 use crate::feed::Feed;
-use crate::front::Front;
 
 proxy_wasm::main! {{
     proxy_wasm::set_log_level(proxy_wasm::types::LogLevel::Warn);
+    let log = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        log(panic);
+        cohort::abandon();
+    }));
     proxy_wasm::set_root_context(|_| Box::new(Role::Unconfigured));
 }}
 
@@ -54,6 +60,10 @@ enum Role {
 }
 
 impl Context for Role {
+    fn on_http_call_response(&mut self, token: u32, _: usize, size: usize, _: usize) {
+        call::on_opinion(token, size);
+    }
+
     fn on_grpc_stream_message(&mut self, _: u32, size: usize) {
         if let Self::Feed(feed) = self {
             feed.on_message(size);
@@ -71,7 +81,10 @@ impl RootContext for Role {
     fn on_configure(&mut self, _: usize) -> bool {
         let configuration = self.get_plugin_configuration().unwrap_or_default();
         *self = match String::from_utf8_lossy(&configuration).lines().collect::<Vec<_>>().as_slice() {
-            [FRONT_ROLE] => Self::Front,
+            [FRONT_ROLE] => {
+                cohort::open();
+                Self::Front
+            }
             [ATTEMPT_ROLE] => Self::Attempt,
             [FEED_ROLE, token] => Self::Feed(Box::new(Feed::new(token))),
             _ => return false,
@@ -91,8 +104,10 @@ impl RootContext for Role {
     }
 
     fn on_queue_ready(&mut self, _: u32) {
-        if let Self::Feed(feed) = self {
-            feed.on_reports();
+        match self {
+            Self::Front => cohort::serve(),
+            Self::Feed(feed) => feed.on_reports(),
+            Self::Unconfigured | Self::Attempt => {}
         }
     }
 
@@ -103,7 +118,7 @@ impl RootContext for Role {
     fn create_http_context(&self, id: u32) -> Option<Box<dyn HttpContext>> {
         Some(match self {
             Self::Attempt => Box::new(Attempt::new(id)),
-            _ => Box::new(Front::new(id)),
+            _ => Box::new(Member::new(id)),
         })
     }
 }

@@ -10,7 +10,7 @@ use proxy_wasm::types::MetricType;
 use turnout_routing::Limits;
 use turnout_wire::{ApiError, Reply};
 
-use crate::{host, shared};
+use crate::{host, shared, worker};
 
 const GRANULE: u64 = 1 << 20;
 const LARGEST_REQUEST: u64 = Limits::REQUEST_BYTES as u64;
@@ -20,7 +20,6 @@ const LAPSE_MS: u64 = 5000;
 
 thread_local! {
     static GAUGE: u32 = hostcalls::define_metric(MetricType::Gauge, "turnout.buffered_bytes").unwrap_or_default();
-    static VM: u64 = getrandom::u64().unwrap_or_default();
     static HELD: Cell<u64> = const { Cell::new(0) };
     static CLAIMED: Cell<u64> = const { Cell::new(0) };
     static RENEWED_MS: Cell<u64> = const { Cell::new(0) };
@@ -86,7 +85,7 @@ pub fn tick(now_ms: u64) {
 
 /// Gives the total of all claims, and the number of workers.
 fn claim(bytes: u64) -> (u64, u64) {
-    let (vm, now_ms) = (VM.with(|vm| *vm), host::now_ms());
+    let (vm, now_ms) = (worker::vm(), host::now_ms());
     CLAIMED.set(bytes);
     RENEWED_MS.set(now_ms);
     let claims = shared::change_claims(|claims| {

@@ -2,7 +2,7 @@
 //!
 //! Envoy never enters a VM that is already running, and no borrow here outlives a callback.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -57,9 +57,7 @@ thread_local! {
     static STATE: RefCell<(Epoch, Option<Rc<State>>)> = RefCell::default();
     /// The calls that no provider has begun to answer, by request id.
     static WAITING: RefCell<BTreeMap<u128, SharedCall>> = RefCell::default();
-    /// The call that the front has just let through. The router makes its first attempt, or answers it, before Envoy
-    /// turns to any other stream.
-    static HANDED_OVER: Cell<Option<SharedCall>> = Cell::default();
+    static VM: u64 = getrandom::u64().unwrap_or_default();
     /// Refusals that wait for the rest of a request body, with the time at which they stop waiting.
     static REFUSALS: RefCell<BTreeMap<u32, (u64, Answer)>> = RefCell::default();
     static REPORTS: RefCell<ReportBatch> = RefCell::default();
@@ -116,12 +114,9 @@ pub fn remove_waiting(id: Uuid) {
     WAITING.with_borrow_mut(|calls| calls.remove(&id.as_u128()));
 }
 
-pub fn hand_over(call: &SharedCall) {
-    HANDED_OVER.set(Some(call.clone()));
-}
-
-pub fn take_handed_over() -> Option<SharedCall> {
-    HANDED_OVER.take()
+/// Tells this VM from the other workers', and from one that it replaced.
+pub fn vm() -> u64 {
+    VM.with(|vm| *vm)
 }
 
 pub fn hold_refusal(context: u32, until_ms: u64, answer: Answer) {

@@ -1,5 +1,7 @@
 //! Asking the judge or the classifier before a call starts. Whatever goes wrong, the call goes on as first decided.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use proxy_wasm::hostcalls;
@@ -10,9 +12,35 @@ use turnout_routing::{Account, Advisor, Band, Classification, Classifier, Consul
 use super::{Call, Stage};
 use crate::answer::JSON;
 use crate::headers::Headers;
-use crate::host;
+use crate::{host, worker};
 
 const UNREACHABLE: &str = "control_plane_unreachable";
+
+thread_local! {
+    /// The ids of the calls that wait for an opinion, by the token of their question.
+    static ASKED: RefCell<BTreeMap<u32, String>> = RefCell::default();
+}
+
+/// One that a call waits on.
+pub(super) struct Question {
+    advisor: Advisor,
+    token: u32,
+}
+
+impl Drop for Question {
+    fn drop(&mut self) {
+        ASKED.with_borrow_mut(|asked| asked.remove(&self.token));
+    }
+}
+
+/// The control plane has answered, or Envoy has stopped waiting for it. The SDK tells whichever context was active
+/// when the question went out, and for a cohort that is the root.
+pub fn on_opinion(token: u32, size: usize) {
+    let call = ASKED.with_borrow(|asked| worker::waiting(asked.get(&token)?));
+    if call.is_some_and(|call| call.borrow_mut().on_opinion(size) == Action::Continue) {
+        let _ = hostcalls::resume_http_request();
+    }
+}
 
 impl Call {
     /// Starts the call, unless it must wait for an opinion first.
@@ -20,20 +48,23 @@ impl Call {
         self.front = Some(front);
         let wanted = if self.order.decision.smart.is_some() { self.judge() } else { self.classifier() };
         match wanted.map(|(advisor, wait_ms)| (advisor, self.consult(advisor, wait_ms))) {
-            None | Some((Advisor::Shadow, true)) => self.account(None),
-            Some((advisor, true)) => {
-                self.stage = Stage::Consulting(advisor);
+            None | Some((Advisor::Shadow, Some(_))) => self.account(None),
+            Some((advisor, Some(token))) => {
+                ASKED.with_borrow_mut(|asked| asked.insert(token, self.id().to_owned()));
+                self.stage = Stage::Consulting(Question { advisor, token });
                 self.account(Some("abandoned"));
                 return Action::Pause;
             }
-            Some((advisor, false)) => self.heed(advisor, Err(UNREACHABLE.to_owned())),
+            Some((advisor, None)) => self.heed(advisor, Err(UNREACHABLE.to_owned())),
         }
         self.start(front)
     }
 
-    /// The control plane has answered, or Envoy has stopped waiting for it.
-    pub fn on_opinion(&mut self, front: u32, size: usize) -> Action {
-        let Stage::Consulting(advisor) = self.stage else { return Action::Pause };
+    fn on_opinion(&mut self, size: usize) -> Action {
+        let Stage::Consulting(Question { advisor, .. }) = self.stage else { return Action::Pause };
+        let Some(front) = self.front.filter(|front| hostcalls::set_effective_context(*front).is_ok()) else {
+            return Action::Pause;
+        };
         let body = host::read_body(BufferType::HttpCallResponseBody, size);
         let opinion = serde_json::from_slice(&body).unwrap_or_else(|_| {
             let timed_out = Headers::read(MapType::HttpCallResponseHeaders).get(":status") == Some("504");
@@ -59,9 +90,9 @@ impl Call {
         None
     }
 
-    /// Whether the question went out.
-    fn consult(&self, advisor: Advisor, wait_ms: u32) -> bool {
-        let (Some(source), facts) = (&self.order.source, &self.order.facts) else { return false };
+    /// Gives the question's token, if it went out.
+    fn consult(&self, advisor: Advisor, wait_ms: u32) -> Option<u32> {
+        let (source, facts) = (self.order.source.as_ref()?, &self.order.facts);
         let consultation = Consultation {
             advisor,
             request_id: self.id().to_owned(),
@@ -81,7 +112,7 @@ impl Call {
             ("content-type", JSON),
         ];
         let wait = Duration::from_millis(wait_ms.into());
-        hostcalls::dispatch_http_call(CONTROL_CLUSTER, headers, Some(&body), Vec::new(), wait).is_ok()
+        hostcalls::dispatch_http_call(CONTROL_CLUSTER, headers, Some(&body), Vec::new(), wait).ok()
     }
 
     fn heed(&mut self, advisor: Advisor, opinion: Opinion) {

@@ -114,7 +114,7 @@ impl Call {
         Action::Continue
     }
 
-    /// Attempts share one header map, so each replaces all of it. The router takes `steering` out again.
+    /// Attempts share one header map, so each replaces all of it. No provider is sent `steering`.
     pub(super) fn write_headers(&self, steering: &[(&str, &str)]) {
         let Stage::Queued(queued) = &self.stage else { return };
         let (leg, prepared) = &**queued;
