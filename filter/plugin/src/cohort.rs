@@ -18,11 +18,16 @@ use crate::{call, worker};
 
 /// Bounds what Envoy buffers for callers who are not yet known, and its stack: it resumes each request inside the last.
 const LARGEST: usize = 64;
+/// A cohort of one costs more than none. After this many in a row, only one request in `TRIAL` begins a cohort.
+const QUIET: u32 = 8;
+const TRIAL: u32 = 32;
 
 thread_local! {
     /// Envoy tells a worker of a message on its queue once it has handled the sockets that were ready.
     static BELL: Cell<u32> = const { Cell::new(0) };
     static COHORT: RefCell<VecDeque<(u32, Weak<RefCell<Stream>>)>> = RefCell::new(VecDeque::with_capacity(LARGEST));
+    /// The requests that have come alone, since the last two that came together.
+    static ALONE: Cell<u32> = const { Cell::new(0) };
     static REDIRECTS: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -96,11 +101,14 @@ impl Member {
         Self { id, stream: Rc::new(RefCell::new(Stream { front: Front::new(id), missed: Missed::default() })) }
     }
 
-    fn join(&self) -> bool {
+    fn join(&self, may_begin: bool) -> bool {
         COHORT.with_borrow_mut(|cohort| {
             let joins = match cohort.len() {
-                0 => hostcalls::enqueue_shared_queue(BELL.get(), Some(b"!")).is_ok(),
-                size => size < LARGEST,
+                0 => may_begin && hostcalls::enqueue_shared_queue(BELL.get(), Some(b"!")).is_ok(),
+                size => {
+                    ALONE.set(0);
+                    size < LARGEST
+                }
             };
             cohort.extend(joins.then(|| (self.id, Rc::downgrade(&self.stream))));
             joins
@@ -112,13 +120,14 @@ impl HttpContext for Member {
     fn on_http_request_headers(&mut self, _: usize, end: bool) -> Action {
         let mut stream = self.stream.borrow_mut();
         let redirected = REDIRECTS.replace(REDIRECTS.get().saturating_sub(1)) > 0;
-        stream.missed.headers = !end && !redirected && self.join();
+        let alone = ALONE.replace(ALONE.get().wrapping_add(1));
+        stream.missed.headers = !end && !redirected && self.join(alone < QUIET || alone.is_multiple_of(TRIAL));
         if stream.missed.headers { Action::Pause } else { stream.front.on_request_headers(end) }
     }
 
     fn on_http_request_body(&mut self, size: usize, end: bool) -> Action {
         let mut stream = self.stream.borrow_mut();
-        if stream.missed.headers || end && stream.front.is_reading() && self.join() {
+        if stream.missed.headers || end && stream.front.is_reading() && self.join(ALONE.get() < QUIET) {
             stream.missed.body = Some((size, end));
             return Action::Pause;
         }
