@@ -1,10 +1,12 @@
 //! Requests that Envoy finds ready in one turn of its event loop.
 
+use futures::StreamExt;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use turnout_tests::*;
 
+use crate::fallback::hinting_server;
 use crate::judge::{Oracle, judged, verdict};
 use crate::smart::HARD;
 
@@ -87,6 +89,27 @@ async fn each_of_a_burst_hears_the_judge() {
     let bodies = Vec::from_fn(6, |nth| asking("auto", &format!("{HARD} {nth}")));
     for reply in at_once(&router, &bodies, |nth| nth == 2).await.into_iter().flatten() {
         assert_eq!(header(&reply, "x-turnout-served-by"), "alpha/alpha-small");
+    }
+    router.assert_vm_never_restarted().await;
+}
+
+#[tokio::test]
+async fn the_streams_of_one_http2_connection_are_kept_apart() {
+    let [alpha, beta] = ["alpha", "beta"].map(|name| Provider::start(name, Wire::Chat));
+    // Each call comes back through the front, among those that are new.
+    let routing = routing(&[&alpha, &beta]).replace(&alpha.addr().to_string(), &hinting_server().await);
+    let router = Router::start(&(routing + "breakers: { enabled: false }\n"), &chain(&[&alpha, &beta])).await;
+    let client = reqwest::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
+    let call = |nth: usize| {
+        let call = Call::on(&client, &router.url(), Wire::Chat).ask(&format!("<{nth}>{}", "x".repeat(nth * 500)));
+        call.set("stream", nth.is_multiple_of(2)).send()
+    };
+
+    let replies: Vec<_> = futures::stream::iter(0..200).map(call).buffered(40).collect().await;
+
+    for (nth, reply) in replies.into_iter().map(Reply::ok).enumerate() {
+        let asked = beta.requests().iter().filter(|it| it.text().contains(&format!("<{nth}>"))).count();
+        assert_eq!((asked, reply.text(), reply.is_stream()), (1, beta.text(), nth.is_multiple_of(2)), "{nth}");
     }
     router.assert_vm_never_restarted().await;
 }

@@ -22,6 +22,25 @@ pub fn routing_with(providers: &[(&Provider, &str)]) -> String {
     )
 }
 
+/// The address of a server that sends a 103, and then fails.
+pub async fn hinting_server() -> String {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    let hinting = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = hinting.local_addr().unwrap().to_string();
+    tokio::spawn(async move {
+        while let Ok((mut socket, _)) = hinting.accept().await {
+            tokio::spawn(async move {
+                let reply = "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 503 Busy\r\ncontent-length: 2\r\nconnection: close\r\n\r\n{}";
+                let _ = socket.read(&mut [0; 4096]).await;
+                let _ = socket.write_all(reply.as_bytes()).await;
+                let _ = socket.read_to_end(&mut Vec::new()).await;
+            });
+        }
+    });
+    address
+}
+
 pub async fn pair(wire: Wire) -> (Provider, Provider, Router) {
     let (alpha, beta) = (Provider::start("alpha", wire), Provider::start("beta", wire));
     let router = Router::start(&routing_with(&[(&alpha, ""), (&beta, "")]), &chain(&[&alpha, &beta])).await;
@@ -232,22 +251,9 @@ async fn retry_on_and_same_provider_retries_tell_a_timeout_from_a_reset() {
 
 #[tokio::test]
 async fn an_informational_response_does_not_end_the_chain() {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-    let hinting = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let [alpha, beta, gamma] = ["alpha", "beta", "gamma"].map(|name| Provider::start(name, Wire::Chat));
     let routing = routing_with(&[(&alpha, ""), (&beta, ""), (&gamma, "")]);
-    let routing = routing.replace(&alpha.addr().to_string(), &hinting.local_addr().unwrap().to_string());
-    tokio::spawn(async move {
-        while let Ok((mut socket, _)) = hinting.accept().await {
-            tokio::spawn(async move {
-                let reply = "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 503 Busy\r\ncontent-length: 2\r\nconnection: close\r\n\r\n{}";
-                let _ = socket.read(&mut [0; 4096]).await;
-                let _ = socket.write_all(reply.as_bytes()).await;
-                let _ = socket.read_to_end(&mut Vec::new()).await;
-            });
-        }
-    });
+    let routing = routing.replace(&alpha.addr().to_string(), &hinting_server().await);
     let router = Router::start(&routing, &chain(&[&alpha, &beta, &gamma])).await;
     beta.fail(Fault::Reset(At::BeforeHeaders));
     gamma.fail(Fault::Informational(103));
