@@ -2,6 +2,7 @@
 # usage: tests/peers/bench.sh BENCH [ARGUMENT]...
 # Starts three other gateways, and runs `BENCH calls` beside them. All of it happens in a network of its own that has
 # only loopback, so the fixed ports are free, and no gateway can be reached or call home.
+# AGENTGATEWAY is the path of a fourth, which no registry has.
 set -euo pipefail
 
 if [[ -z ${BENCH_ISOLATED:-} ]]; then
@@ -46,8 +47,14 @@ litellm=$!
 await aigw listens 9001
 await tensorzero grep -q ^http "$scratch/tensorzero.log"
 await litellm listens 9002
+more=()
+if [[ -n ${AGENTGATEWAY:-} ]]; then
+  start agentgateway "$AGENTGATEWAY" --file "$here/agentgateway.yaml"
+  more=(--peer "agentgateway,http://127.0.0.1:9003,$!")
+  await agentgateway listens 9003
+fi
 
-"$1" calls --provider-port 9000 \
+"$1" calls --provider-port 9000 "${more[@]}" \
   --peer "Envoy AI Gateway,http://127.0.0.1:9001,$aigw,messages=/anthropic" \
   --peer "TensorZero,$(grep ^http "$scratch/tensorzero.log" | sed 's|/v1/*$||'),$tensorzero,model=tensorzero::model_name::" \
   --peer "LiteLLM,http://127.0.0.1:9002,$litellm" "${@:2}"
