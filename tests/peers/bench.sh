@@ -2,7 +2,7 @@
 # usage: tests/peers/bench.sh BENCH [ARGUMENT]...
 # Starts three other gateways, and runs `BENCH calls` beside them. All of it happens in a network of its own that has
 # only loopback, so the fixed ports are free, and no gateway can be reached or call home.
-# AGENTGATEWAY is the path of a fourth, which no registry has.
+# AGENTGATEWAY is the path of a fourth, which is not installed for you.
 set -euo pipefail
 
 if [[ -z ${BENCH_ISOLATED:-} ]]; then
@@ -49,7 +49,9 @@ await tensorzero grep -q ^http "$scratch/tensorzero.log"
 await litellm listens 9002
 more=()
 if [[ -n ${AGENTGATEWAY:-} ]]; then
-  start agentgateway "$AGENTGATEWAY" --file "$here/agentgateway.yaml"
+  # It writes a session key into its configuration.
+  cp "$here/agentgateway.yaml" "$scratch"
+  start agentgateway "$AGENTGATEWAY" --file "$scratch/agentgateway.yaml"
   more=(--peer "agentgateway,http://127.0.0.1:9003,$!")
   await agentgateway listens 9003
 fi
